@@ -1,19 +1,16 @@
 """What every command shares: its workspace, and safe ways to print."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import click
 
 from kei_pipeline.records import Notice, Progress, no_progress
-from kei_pipeline.text import CONTROL_CODES
-from kei_pipeline.text import printable as printable
+from kei_pipeline.text import CONTROL_CODES, printable
 from kei_pipeline.workspace import Workspace, open_workspace
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
@@ -37,13 +34,6 @@ def current_workspace() -> Workspace:
     workspace = open_workspace(invocation().root, invocation().allow)
     warn(workspace.warnings)
     return workspace
-
-
-def path_meant(workspace: Workspace, name: str) -> Path:
-    """A name is read from the current folder or from the root; after -C, from the root first."""
-    here, rooted = Path(os.path.abspath(name)), workspace.absolute(name)
-    first, second = (rooted, here) if invocation().root else (here, rooted)
-    return second if os.path.lexists(second) and not os.path.lexists(first) else first
 
 
 def say(text: str = "") -> None:

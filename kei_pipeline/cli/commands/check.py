@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kei_pipeline.cli.given_paths import meant
 from kei_pipeline.cli.shell import (
     complain,
     current_workspace,
     json_option,
-    path_meant,
     progress_bar,
     say,
     say_json,
@@ -89,14 +89,14 @@ def _checked(workspace: Workspace, files: tuple[str, ...], flags: dict[str, Any]
     from kei_pipeline.check.request import Request, check_request
 
     request = Request(
-        files=tuple(path_meant(workspace, name) for name in files if name != "-"),
+        files=tuple(meant(workspace, name) for name in files if name != "-"),
         piped=sys.stdin.buffer if "-" in files else None,
         kind=flags["kind"],
         staged=flags["staged"],
         revisions=flags["commit"],
-        message_file=path_meant(workspace, flags["commit_msg"]) if flags["commit_msg"] else None,
+        message_file=meant(workspace, flags["commit_msg"]) if flags["commit_msg"] else None,
         intent=flags["intent"],
-        placement=path_meant(workspace, flags["placement"]) if flags["placement"] else None,
+        placement=meant(workspace, flags["placement"]) if flags["placement"] else None,
     )
     with nullcontext(no_progress) if flags["no_model"] else progress_bar() as progress:
         options = Options(

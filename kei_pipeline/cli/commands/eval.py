@@ -1,10 +1,10 @@
 """`kei eval`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from kei_pipeline.cli.given_paths import meant
 from kei_pipeline.cli.shell import (
     current_workspace,
     json_option,
@@ -27,7 +27,7 @@ _COLUMNS = {
 
 
 @click.command("eval")
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR")
 @click.option("--model", metavar="NAME", help="The local model to measure.")
 @click.option("--no-model", is_flag=True, help="Measure only the guards.")
 @click.option("--sample", type=click.IntRange(1), help="Cases of each guide that the model reads.")
@@ -35,7 +35,7 @@ _COLUMNS = {
 @click.option("--budget", type=click.FloatRange(0, min_open=True), help="Model seconds a case.")
 @json_option
 def command(
-    folder: Path,
+    folder: str,
     model: str | None,
     no_model: bool,
     sample: int | None,
@@ -50,9 +50,10 @@ def command(
     from kei_pipeline.check.evaluation import evaluate
 
     workspace = current_workspace().with_settings(model=model, budget=budget)
+    place = meant(workspace, folder)
     with progress_bar() as progress:
         result = evaluate(
-            workspace, folder, model=not no_model, sample=sample, seed=seed, progress=progress
+            workspace, place, model=not no_model, sample=sample, seed=seed, progress=progress
         )
     warn(result.warnings)
     if as_json:

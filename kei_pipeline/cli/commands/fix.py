@@ -2,11 +2,11 @@
 
 import click
 
+from kei_pipeline.cli.given_paths import meant
 from kei_pipeline.cli.shell import (
     complain,
     current_workspace,
     json_option,
-    path_meant,
     progress_bar,
     say,
     say_json,
@@ -39,7 +39,7 @@ def command(
     workspace = current_workspace().with_settings(fixer=fixer, model=model)
     with progress_bar() as progress:
         options = Options(model=not no_model, progress=progress)
-        fixed = fix(workspace, path_meant(workspace, file), options, rounds=rounds, write=write)
+        fixed = fix(workspace, meant(workspace, file), options, rounds=rounds, write=write)
     warn(fixed.report.warnings)
     if as_json:
         say_json(fixed.as_json())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kei_pipeline.cli.given_paths import meant
 from kei_pipeline.cli.shell import current_workspace, json_option, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ def command(
     if bool(agent) == bool(path or task):
         raise click.UsageError("give --agent alone, or else --path, --task or both")
     workspace = current_workspace()
-    if path and Path.cwd().is_relative_to(workspace.root):
-        path = str(Path(path).expanduser().absolute())
+    if path and Path.cwd().is_relative_to(workspace.root):  # else only the root can hold it
+        path = str(meant(workspace, path))
     with up_to_date(workspace) as (store, warnings):
         packed = pack_for(store, workspace, agent=agent, path=path, task=task)
     warn((*warnings, *packed.warnings))

@@ -1,7 +1,5 @@
 """The stages that `kei build` does in one go: sources to store to outputs. No model takes part."""
 
-from dataclasses import asdict
-
 from kei_pipeline.agents.export import export
 from kei_pipeline.app import freshness
 from kei_pipeline.assets.account import Account, Row
@@ -59,7 +57,7 @@ def registry(workspace: Workspace, audience: Audience) -> Account:
         synced = sync(store, workspace)
         guard_warnings = refresh_guards(store, workspace)
         version = digest(version_of(store), store.recall("head"))
-    changes = asdict(synced.changes)
+    changes = synced.changes._asdict()
     totals = {"fragments": synced.fragments, "rules": synced.rules, "decisions": synced.decisions}
     drawn = f"{counted(synced.rules, 'rule')}, {counted(synced.decisions, 'decision')}"
     return Account(

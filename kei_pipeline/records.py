@@ -1,8 +1,9 @@
 """The words of the rulebook, as frozen records. Nothing here reads, writes or decides."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from kei_pipeline.errors import KeiError, placed
 from kei_pipeline.stamps import short_digest
@@ -42,8 +43,7 @@ class Notice:
         return placed(self.message, self.path, self.line)
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(NamedTuple):
     """When a fragment or rule applies. The empty selector applies always."""
 
     paths: tuple[str, ...] = ()
@@ -57,16 +57,14 @@ class Selector:
 ALWAYS = Selector()
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(NamedTuple):
     """What is known of a target. A fact that is absent is unknown; an empty one is known: none."""
 
     path: str | None = None
-    known: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    known: Mapping[str, frozenset[str]] = MappingProxyType({})
 
 
-@dataclass(frozen=True, slots=True)
-class SourceFile:
+class SourceFile(NamedTuple):
     """A source as found on disk, before it is split."""
 
     path: str
@@ -84,8 +82,7 @@ class SourceFile:
     """The line and the source path of each `@` import."""
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A source as the store knows it."""
 
     path: str
@@ -102,8 +99,7 @@ class Source:
     warnings: tuple[Notice, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Fragment:
+class Fragment(NamedTuple):
     """A verbatim section of a source: what an agent is given."""
 
     name: str
@@ -130,8 +126,7 @@ class Fragment:
         return f"## {self.heading}\n\n{self.body}".rstrip("\n") if self.heading else self.body
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     """One checkable statement out of one fragment: what a finding cites."""
 
     id: str
@@ -161,8 +156,7 @@ def rule_id(fragment: str, statement: str) -> str:
     return f"{fragment}#{short_digest(statement)[:6]}"
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     """A choice that was made, with its reasons and what it supersedes."""
 
     id: str
@@ -190,8 +184,7 @@ class Decision:
         return not ended and not self.superseded_by
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(NamedTuple):
     sha: str
     committed_at: str
     subject: str
@@ -199,8 +192,7 @@ class Commit:
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Entity:
+class Entity(NamedTuple):
     """A part of a source that is neither fragment nor rule, such as a brand's token."""
 
     source: str
@@ -209,8 +201,7 @@ class Entity:
     data: Mapping[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """All that one source says."""
 
     source: Source
@@ -220,16 +211,14 @@ class Reading:
     entities: tuple[Entity, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Choice(Generic[T]):
+class Choice(NamedTuple, Generic[T]):
     """An item, and why it was taken or left out."""
 
     item: T
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Pack(Generic[T]):
+class Pack(NamedTuple, Generic[T]):
     """What was selected for one target, and what was not."""
 
     target: str
@@ -241,8 +230,7 @@ class Pack(Generic[T]):
         return [choice.item for choice in self.taken]
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     """A rule broken at a place. Lines and columns count from 1, columns in characters."""
 
     rule: Rule

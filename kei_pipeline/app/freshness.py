@@ -6,7 +6,6 @@ with its runs.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from kei_pipeline.agents.targets.tools import places_of, tools_named
@@ -52,7 +51,7 @@ def sealed(workspace: Workspace, probe: Probe, work: Callable[[], T]) -> tuple[T
 
 def of_registry(workspace: Workspace) -> Fingerprint:
     found = scan(workspace)
-    files = (repr(replace(file, digest="")) for file in found.files)
+    files = (repr(file._replace(digest="")) for file in found.files)
     absent = repr((sorted(found.unreadable), sorted(found.missing)))
     sources = _with_settings(workspace, *files, absent, _files(workspace, [GUARDS_FILE]))
     return Fingerprint(sources, _rulebook(workspace))

@@ -1,6 +1,5 @@
 """List and search the rulebook, giving the JSON that the CLI, MCP and the API all return."""
 
-from dataclasses import fields
 from typing import Any
 
 from kei_pipeline.records import Decision, Fragment, Rule
@@ -56,7 +55,7 @@ def decision_json(decision: Decision) -> Json:
 
 
 def _fields(record: Fragment | Rule | Decision, without: tuple[str, ...]) -> Json:
-    values = {f.name: getattr(record, f.name) for f in fields(record) if f.name not in without}
+    values = {name: value for name, value in record._asdict().items() if name not in without}
     return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 

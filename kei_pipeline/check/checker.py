@@ -109,7 +109,7 @@ class Checker:
         nearly, _ = self.silencer.apply(target, _beyond(exact, judged.nearly))
         return Checked(
             target,
-            tuple(replace(f, decisions=self._related.behind(f)) for f in shown),
+            tuple(f._replace(decisions=self._related.behind(f)) for f in shown),
             tuple(Unchecked(target.path, *entry) for entry in unchecked.items()),
             rules=scope.size,
             covered=scope.settled + judged.covered,

@@ -103,8 +103,8 @@ def explained(finding: Finding, drift: Drift) -> Finding:
     decisions = finding.decisions or _nearest(finding.rule, drift.briefing.decisions)
     against = f", against decision {decisions[0]}" if decisions else ""
     said = f"{drift.story}, breaks rule {finding.rule.id}{against}"
-    return replace(
-        finding, why=f"{said}: {finding.why}" if finding.why else said, decisions=decisions
+    return finding._replace(
+        why=f"{said}: {finding.why}" if finding.why else said, decisions=decisions
     )
 
 

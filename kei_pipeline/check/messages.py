@@ -39,7 +39,7 @@ class MessageFile:
             return result
         numbers = self.message.numbers
         findings = tuple(
-            replace(f, line=numbers[min(f.line, len(numbers)) - 1]) for f in result.findings
+            f._replace(line=numbers[min(f.line, len(numbers)) - 1]) for f in result.findings
         )
         return replace(result, target=replace(result.target, text=self._written), findings=findings)
 

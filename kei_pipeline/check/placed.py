@@ -88,7 +88,7 @@ class LaneChecker:
         scoped = {rule.id for rule in rules if rule.selector != ALWAYS}
         for posted in self._guards.posted:
             if posted.rule.id in scoped:
-                yield replace(posted, rule=replace(posted.rule, selector=ALWAYS))
+                yield replace(posted, rule=posted.rule._replace(selector=ALWAYS))
         for rule in rules:
             if rule.source == REEF_FILE:
                 yield from _derived(rule)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -65,4 +64,4 @@ def _with_spots(target: Target, findings: Iterable[Finding]) -> Iterator[Finding
     for finding in distinct.values():
         content = (target.path, " ".join(finding.quote.split()), target.excerpt(finding))
         alike[finding.rule.id, *content] += 1
-        yield replace(finding, spot=digest(*content, str(alike[finding.rule.id, *content]))[:16])
+        yield finding._replace(spot=digest(*content, str(alike[finding.rule.id, *content]))[:16])

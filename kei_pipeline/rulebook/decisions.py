@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 from urllib.parse import unquote
@@ -55,7 +54,7 @@ def link(decisions: list[Decision]) -> tuple[list[Decision], list[Notice]]:
             if whole and decision.status != "partly superseded":
                 newer[decision.id].add(new.id)
     linked = [
-        replace(d, supersedes=_listed(older[d.id]), superseded_by=_listed(newer[d.id]))
+        d._replace(supersedes=_listed(older[d.id]), superseded_by=_listed(newer[d.id]))
         for d in decisions
     ]
     return linked, [*warnings, *_circle(newer, decisions)]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Notice, Reading, Rule, Source, SourceFile
@@ -28,8 +28,7 @@ from kei_pipeline.store.sources import all_sources, replace_sources
 from kei_pipeline.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Synced:
+class Synced(NamedTuple):
     files: int
     fragments: int
     changes: Changes
@@ -176,7 +175,7 @@ def _replace(
 
     def dated(rule: Rule) -> Rule:
         date = rule.created_at or dates.get(rule.id) or calendar.date_of(rule.source, rule.line)
-        return replace(rule, created_at=date)
+        return rule._replace(created_at=date)
 
     changes = register(store, [f.name for f in old_fragments] + foreign, fragments, block_path)
     replace_sources(store, sources, readings)
@@ -194,6 +193,6 @@ def _with_free_ids(store: Store, rules: list[Rule], replaced: Collection[str]) -
     taken = {rule.id for rule in all_rules(store) if rule.source not in replaced}
     free = []
     for rule in rules:
-        free.append(replace(rule, id=unclaimed(rule.id, taken)) if rule.id in taken else rule)
+        free.append(rule._replace(id=unclaimed(rule.id, taken)) if rule.id in taken else rule)
         taken.add(free[-1].id)
     return free

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 from kei_pipeline.records import Decision, Notice
 from kei_pipeline.rulebook.dates import Calendar
@@ -50,7 +50,7 @@ def sync_decisions(
         name = unclaimed(decision.id, after)
         date = decision.decided_at or (before[name].decided_at if name in before else "")
         date = date or calendar.date_of(decision.source, decision.line)
-        after[name] = replace(decision, id=name, decided_at=date)
+        after[name] = decision._replace(id=name, decided_at=date)
     linked, warnings = link(sorted(after.values(), key=lambda decision: decision.id))
     changed = [decision for decision in linked if before.get(decision.id) != decision]
     replace_decisions(store, (before.keys() - after.keys()) | {d.id for d in changed}, changed)

@@ -1,9 +1,9 @@
 """Give fragments their versions: unchanged is a no-op, changed supersedes, deleted retires."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Fragment
@@ -16,8 +16,7 @@ BlockPath = Callable[[Fragment], str]
 """What `blocks.path` holds for a new version."""
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     """The names of the fragments that a sync changed."""
 
     new: tuple[str, ...] = ()
@@ -47,7 +46,7 @@ def register(
             (superseded if version else new).append(fragment.name)
             if version:
                 blocks.end_version(store, version.dna, dna)
-        versioned.append(replace(fragment, dna=dna))
+        versioned.append(fragment._replace(dna=dna))
     retired = sorted(active.keys() - names)
     for name in retired:
         blocks.end_version(store, active[name].dna, blocks.RETIRED)

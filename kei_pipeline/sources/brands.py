@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -18,7 +17,7 @@ from kei_pipeline.records import (
     Source,
     SourceFile,
 )
-from kei_pipeline.sources.brand_entities import Data, Shaper
+from kei_pipeline.sources.brand_entities import Data, Shaper, one_of_kind
 from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.brand_links import (
     ids_in,
@@ -76,7 +75,7 @@ class _Reader:
         entities += (Entity(path, "registry", *entry) for entry in self.shaper.registries.items())
         entities.append(Entity(path, "graph", "graph", {"edges": self._edges()}))
         warnings = tuple(dict.fromkeys(self.shaper.warnings))
-        source = replace(self.source, title=self.name, selector=self.selector, warnings=warnings)
+        source = self.source._replace(title=self.name, selector=self.selector, warnings=warnings)
         return Reading(source, fragments, rules, entities=tuple(entities))
 
     def _shown(self, file: str) -> str:
@@ -111,7 +110,7 @@ class _Reader:
         else:
             name = data.setdefault("id", PurePosixPath(file).stem if kind in FOLDERS else "")
             if not (isinstance(name, str) and _ID.fullmatch(name) and name.isprintable()):
-                raise KeiError(f"a {kind.replace('_', ' ')} needs an 'id' without slashes", shown)
+                raise KeiError(f"{one_of_kind(kind)} needs an 'id' without slashes", shown)
             if name in self.file_of:
                 raise KeiError(f"the id '{name}' is also used in {self.file_of[name]}", shown)
         if kind == "template":

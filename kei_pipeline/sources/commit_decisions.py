@@ -1,7 +1,6 @@
 """Commits that record a choice. Most record only a change, and give no decision."""
 
 import re
-from dataclasses import replace
 
 from kei_pipeline.records import Commit, Decision
 from kei_pipeline.sources.blocks import blocks
@@ -30,8 +29,7 @@ def decision_in(commit: Commit) -> Decision | None:
     decision = fields.decision(name, title, f"{COMMIT_SOURCE}{commit.sha}", 1)
     paragraphs = fields.text("").split("\n")
     choice = fields.text("choice") or next(filter(records_a_choice, paragraphs), title)
-    return replace(
-        decision,
+    return decision._replace(
         choice=choice,
         why=decision.why or fields.text("") or title.partition(" because ")[2],
         alternatives_rejected=decision.alternatives_rejected or passed_over(f"{choice}\n{title}"),

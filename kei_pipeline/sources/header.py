@@ -1,8 +1,7 @@
 """Front matter, as tools write it: often YAML, and often only nearly."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kei_pipeline.records import Selector
 
@@ -17,8 +16,7 @@ _MAX_KEYS = 1000  # each is parsed by itself; past these, the rest is the last o
 _SCOPE_KEYS = ("paths", "globs", "applyto")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     fields: dict[str, Any]
     """Strings, and lists and tables of them: `true` and `1.10` stay as they were typed."""
     raw: str

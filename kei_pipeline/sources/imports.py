@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kei_pipeline.sources.markdown import without_code
 
@@ -14,8 +14,7 @@ _PATH_STARTS = ("./", "../", "~/", "/")
 _MAX_WORDS = 6  # of a path with spaces in it
 
 
-@dataclass(frozen=True, slots=True)
-class Import:
+class Import(NamedTuple):
     line: int
     written: str
     target: Path | None

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from kei_pipeline.limits import MAX_PARSED_LINES
 from kei_pipeline.text import only_words
@@ -16,8 +15,7 @@ _MARK_AND_NO_BREAK_SPACE = re.compile(r"(?m)^( *(?:#{1,6}|[-*+]|\d+\.))\xa0")
 TAG_LINE = re.compile(r"^</?(?!pre|script|style|textarea)[A-Za-z][^<>\n]*>[ \t]*$", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Heading:
+class Heading(NamedTuple):
     level: int
     text: str
     first: int

@@ -1,7 +1,6 @@
 """Memory notes. Each is a fragment; its type says whether it also gives rules or a decision."""
 
 import re
-from dataclasses import replace
 
 from kei_pipeline.records import Decision, Reading, Rule, SourceFile
 from kei_pipeline.sources.blocks import blocks
@@ -28,8 +27,7 @@ def read_note(file: SourceFile) -> Reading:
     if type_ == "feedback" and not reading.rules:
         reading = with_rules(reading, presumed=True)
     decision = _decision(file, header, reading.source.title, is_project=type_ == "project")
-    return replace(
-        reading,
+    return reading._replace(
         rules=_named(reading.rules, header.text("name")),
         decisions=(decision,) if decision else (),
     )
@@ -40,11 +38,11 @@ def _with_metadata(header: Header) -> Header:
     metadata = header.get("metadata")
     if not isinstance(metadata, dict):
         return header
-    return replace(header, fields=metadata | header.fields)
+    return header._replace(fields=metadata | header.fields)
 
 
 def _named(rules: tuple[Rule, ...], name: str) -> tuple[Rule, ...]:
-    return (replace(rules[0], name=name), *rules[1:]) if rules and " " in name else rules
+    return (rules[0]._replace(name=name), *rules[1:]) if rules and " " in name else rules
 
 
 def _decision(file: SourceFile, header: Header, title: str, *, is_project: bool) -> Decision | None:
@@ -60,4 +58,4 @@ def _decision(file: SourceFile, header: Header, title: str, *, is_project: bool)
     readable = name if " " in name else title or description or name
     decision = fields.decision(file.slug, readable or file.slug, file.path, body[0].line)
     dated = "" if _DEADLINE.search(choosing) else date_in(choosing)
-    return replace(decision, decided_at=decision.decided_at or dated)
+    return decision._replace(decided_at=decision.decided_at or dated)

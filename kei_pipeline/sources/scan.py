@@ -4,8 +4,8 @@ Every file is read and hashed on every scan. Sizes and times are never trusted: 
 keep both.
 """
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from kei_pipeline import __version__
 from kei_pipeline.errors import KeiError
@@ -22,8 +22,7 @@ from kei_pipeline.workspace import Workspace
 from kei_pipeline.workspace.model import HOW_TO_ALLOW
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     files: tuple[SourceFile, ...]
     unreadable: frozenset[str]
     """Files and folders that could not be read. The store keeps what it last had of them."""
@@ -135,7 +134,7 @@ class _Scanner:
             if (path := self._import(file, found, depth))
         ]
         if followed:
-            self.files[file.path] = replace(self.files[file.path], imports=tuple(followed))
+            self.files[file.path] = self.files[file.path]._replace(imports=tuple(followed))
 
     def _import(self, file: SourceFile, found: Import, depth: int) -> str | None:
         if found.target is None:
@@ -164,7 +163,7 @@ class _Scanner:
             file = self.files[path]
             personal = file.personal or (importer.personal and len(self.files) > before)
             wider = _either(file.inherited, scope)
-            self.files[path] = replace(file, inherited=wider, personal=personal)
+            self.files[path] = file._replace(inherited=wider, personal=personal)
         return path
 
     def named(self) -> list[SourceFile]:
@@ -177,7 +176,7 @@ class _Scanner:
             if (owner := owners[file.slug]) != file.path:
                 slug = unclaimed(file.slug, owners)
                 owners[slug] = file.path
-                files[file.path] = replace(file, slug=slug)
+                files[file.path] = file._replace(slug=slug)
                 message = f"{owner} is also named '{file.slug}', so this file is '{slug}'"
                 self.warnings.append(Notice(file.path, None, message))
         return [_stamped(file) for file in files.values()]
@@ -201,4 +200,4 @@ def _stamped(file: SourceFile) -> SourceFile:
         file.imports,
     )
     reader = __version__ + code_stamp("sources")
-    return replace(file, digest=digest(reader, repr(about), file.text))
+    return file._replace(digest=digest(reader, repr(about), file.text))

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kei_pipeline.stamps import short_digest
 from kei_pipeline.store.columns import IN_LIST, dump_list
@@ -18,8 +18,7 @@ _SELECT = """
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
+class Version(NamedTuple):
     name: str
     dna: str
     path: str

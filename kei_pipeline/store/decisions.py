@@ -1,7 +1,6 @@
 """The decisions."""
 
 from collections.abc import Collection
-from dataclasses import astuple, fields
 from typing import Any
 
 from kei_pipeline.records import Decision
@@ -10,8 +9,7 @@ from kei_pipeline.store.columns import dump_list, load_list
 from kei_pipeline.store.connection import Store
 from kei_pipeline.store.rules import Sort
 
-_NAMES = [column.name for column in fields(Decision)]
-_COLUMNS = ", ".join(_NAMES)
+_COLUMNS = ", ".join(Decision._fields)
 _ORDERS = {
     "source": "source, line, id",
     "time": "decided_at DESC, priority DESC, id DESC",
@@ -29,10 +27,11 @@ def count_decisions(store: Store) -> int:
 
 
 def replace_decisions(store: Store, ids: Collection[str], fresh: Collection[Decision]) -> None:
-    rows = ([dump_list(v) if isinstance(v, tuple) else v for v in astuple(d)] for d in fresh)
+    rows = ([dump_list(v) if isinstance(v, tuple) else v for v in d] for d in fresh)
     with fts.replacing(store, "decisions", "id", ids):
         store.each(
-            f"INSERT INTO decisions ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))})", rows
+            f"INSERT INTO decisions ({_COLUMNS}) VALUES ({', '.join('?' * len(Decision._fields))})",
+            rows,
         )
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kei_pipeline.store.columns import IN_LIST, dump_list
 from kei_pipeline.store.connection import Store
@@ -11,8 +10,7 @@ from kei_pipeline.store.connection import Store
 Indexed = Literal["fragments", "rules", "decisions"]
 
 
-@dataclass(frozen=True, slots=True)
-class _Index:
+class _Index(NamedTuple):
     content: str
     columns: str
     weights: str
@@ -43,8 +41,7 @@ _INDEXES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     id: str
     fragment: str | None
     snippet: str

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError
@@ -65,7 +64,7 @@ def append(
     data = appended(read_bytes(path, file.path) if path.exists() else b"", markdown)
     if len(data) > MAX_FILE_BYTES:
         raise KeiError("would go over the limit of 10 MB a file", file.path)
-    after = replace(file, text=without_region(decode(data, file.path)))
+    after = file._replace(text=without_region(decode(data, file.path)))
     if not reads_back(read_source(file), read_source(after)):
         causes = "it ends inside a code block or comment, or it is the record of one other decision"
         message = (

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from kei_pipeline.check.compile.prompt import MAX_BODY, Wanted
@@ -46,7 +45,7 @@ def with_feedback(store: Store, rules: Sequence[Rule]) -> Iterator[Rule]:
     given = examples(store)
     for rule in rules:
         good, bad = given.get(rule.id, ((), ()))
-        yield replace(rule, good=(*rule.good, *good), bad=(*rule.bad, *bad))
+        yield rule._replace(good=(*rule.good, *good), bad=(*rule.bad, *bad))
 
 
 def _named(store: Store, names: Sequence[str]) -> list[Rule]:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 
 from kei_pipeline.records import Decision, Notice, Reading, SourceFile
 from kei_pipeline.sources.blocks import Block, blocks, plain
@@ -41,14 +40,14 @@ def read_record(file: SourceFile) -> Reading:
         name = unclaimed(name if seen[name] == 1 else f"{name}-{seen[name]}", decisions)
         fields = Fields(below)
         decision = fields.decision(name, _title(written), file.path, heading.line)
-        decisions[name] = replace(decision, decided_at=decision.decided_at or date_in(written))
+        decisions[name] = decision._replace(decided_at=decision.decided_at or date_in(written))
         warnings += fields.warnings(file.path)
     if not entries:
         fields = Fields(body, header)
         if any(field in fields for field in ("choice", "status", "context", "")):
             decisions[file.slug] = _whole_file(file, body, fields, source.title)
         warnings += fields.warnings(file.path)
-    return Reading(replace(source, warnings=tuple(warnings)), decisions=tuple(decisions.values()))
+    return Reading(source._replace(warnings=tuple(warnings)), decisions=tuple(decisions.values()))
 
 
 def log_entries(body: list[Block], slug: str) -> list[Entry]:
@@ -106,7 +105,7 @@ def _whole_file(file: SourceFile, body: list[Block], fields: Fields, stated: str
             body[0].line if body else 1,
         )
     decision = fields.decision(file.slug, _title(title) or stem, file.path, line)
-    return replace(decision, decided_at=decision.decided_at or date_in(stem))
+    return decision._replace(decided_at=decision.decided_at or date_in(stem))
 
 
 def _title(heading: str) -> str:

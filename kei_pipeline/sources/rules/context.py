@@ -1,9 +1,8 @@
 """What headings and lead-ins say of the text under them, and how that is carried into a rule."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.rules.directives import is_binding, lays_down, opens_with_verb, size
@@ -80,8 +79,7 @@ _MAX_TITLE = 200
 _ALONE = 3  # words; a shorter statement seldom names its own subject
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(NamedTuple):
     """Where a block stands."""
 
     topic: str = ""

@@ -1,8 +1,8 @@
 """Walk a source's sections, and finish the rules that each one gives."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, Reading, Rule, Source
 from kei_pipeline.sources.blocks import Block, blocks, inline, plain
@@ -24,8 +24,7 @@ from kei_pipeline.sources.rules.headings import read_section
 _SAMPLE = 30  # blocks that are read to tell a source's language
 
 
-@dataclass(frozen=True, slots=True)
-class _Stretch:
+class _Stretch(NamedTuple):
     """A heading, if there is one, and the blocks up to the next."""
 
     fragment: Fragment
@@ -52,7 +51,7 @@ def with_rules(reading: Reading, *, presumed: bool = False) -> Reading:
             draft.fields = stated | draft.fields
             rule = draft.finished(stretch.fragment)
             rules.setdefault(rule.id, rule)
-    return replace(reading, rules=tuple(rules.values()))
+    return reading._replace(rules=tuple(rules.values()))
 
 
 def _stretches(fragments: Iterable[Fragment]) -> list[_Stretch]:

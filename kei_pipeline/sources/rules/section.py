@@ -111,8 +111,8 @@ class Section:
             )
             return
         if stance_of(lead_text) in POLAR:
-            context = replace(
-                context, stance=stance_of(lead_text), stance_title=lead_text.rstrip(":")
+            context = context._replace(
+                stance=stance_of(lead_text), stance_title=lead_text.rstrip(":")
             )
         all_said = statements(lead_text, items, context)
         if lead and not any(all_said) and (draft := paragraph_rule(lead, context, None)):
@@ -138,7 +138,7 @@ class Section:
         opening = item.parts[0]
         leads_in = item.text.endswith((":", "：")) or not item.directive
         if own and item.directive and self._context.stance in POLAR:
-            self._context = replace(self._context, stance="", stance_title="")
+            self._context = self._context._replace(stance="", stance_title="")
         sublist = item.rest[0].children if item.rest and item.rest[0].kind == "list" else []
         leads_in = leads_in and any(read_item(child).text for child in sublist[:5])
         if own and not leads_in:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kei_pipeline.llm.confinement import FILE_TOOLS, refusal
-from kei_pipeline.llm.conversation import Conversation, ToolSpec, Turn
+from kei_pipeline.llm.conversation import Conversation, ModelTurn, ToolSpec
 from kei_pipeline.llm.failures import ATTEMPTS, ModelError, UnavailableError, failure_of
 from kei_pipeline.outputs.scratch import scratch_folder
 
@@ -189,7 +189,7 @@ class _Session:
             thinking = "".join(b.thinking for b in blocks if isinstance(b, ThinkingBlock))
             calls = [(self._tool_names[use.id], use.input) for use in uses]
             self.conversation.listener.turn(
-                Turn(number, text, thinking, calls, untold[-1].stop_reason)
+                ModelTurn(number, text, thinking, calls, untold[-1].stop_reason)
             )
             untold.clear()
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from kei_pipeline.llm.failures import ModelError
+from kei_pipeline.text import counted
 
 
 class ToolSpec(Protocol):
@@ -25,7 +26,7 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ModelTurn:
     """One reply of the model."""
 
     number: int
@@ -36,7 +37,7 @@ class Turn:
 
 
 class Listener(Protocol):
-    def turn(self, turn: Turn) -> None: ...
+    def turn(self, turn: ModelTurn) -> None: ...
     def spent(self, input_tokens: int, output_tokens: int, cost_usd: float) -> None: ...
     def client_result(self, tool: str, text: str) -> None:
         """What a tool gave, as an agent's client handed it to the model."""
@@ -92,7 +93,8 @@ class Conversation:
         return ModelError(f"the model stopped twice without calling {self.final_tool}")
 
     def out_of_turns(self) -> ModelError:
-        return ModelError(f"{self.final_tool} was not accepted within {self.max_turns} turns")
+        turns = counted(self.max_turns, "turn")
+        return ModelError(f"{self.final_tool} was not accepted within {turns}")
 
 
 Converse = Callable[[Conversation], None]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from kei_pipeline.llm.conversation import Conversation, Turn
+from kei_pipeline.llm.conversation import Conversation, ModelTurn
 from kei_pipeline.llm.failures import (
     ATTEMPTS,
     BadReplyError,
@@ -121,7 +121,7 @@ class ToolLoop:
     def _account(self, response: "ModelResponse", number: int, conversation: Conversation) -> None:
         calls = [(call.tool_name, _arguments(call)) for call in response.tool_calls]
         said = (response.text or "", response.thinking or "")
-        conversation.listener.turn(Turn(number, *said, calls, response.finish_reason))
+        conversation.listener.turn(ModelTurn(number, *said, calls, response.finish_reason))
         cost = 0.0 if self.ollama_url else price_of(response)
         conversation.budget.charge(cost or 0)
         usage = response.usage

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.llm.conversation import Budget, Conversation, Converse, ToolResult, Turn
+from kei_pipeline.llm.conversation import Budget, Conversation, Converse, ModelTurn, ToolResult
 from kei_pipeline.llm.usage import Usage
 from kei_pipeline.navigate.tools import Tool, ToolError
 from kei_pipeline.navigate.trace import Trace
@@ -96,7 +96,7 @@ class _Agent:
             raise ToolError(f"the arguments of {tool} must be one JSON object")
         return self.tools[tool].call(arguments)
 
-    def turn(self, turn: Turn) -> None:
+    def turn(self, turn: ModelTurn) -> None:
         self.crew.count(Usage(llm_calls=1), len(turn.tool_calls))
         self._trace(
             "llm_call",

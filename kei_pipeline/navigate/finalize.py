@@ -1,6 +1,5 @@
 """The contract that ends a navigator's loop: nothing unknown, nothing unexplained, nothing lost."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,11 +7,11 @@ from typing import Any
 from kei_pipeline.navigate.conflicts import conflicts_among
 from kei_pipeline.navigate.facts.plan import Plan
 from kei_pipeline.navigate.facts.verdicts import Verdict, is_mandatory, verdict
-from kei_pipeline.navigate.job import REASON_CHARACTERS, Job, Ruleset
-from kei_pipeline.navigate.tools.tool import Tool, ToolError
+from kei_pipeline.navigate.job import NO_REASON, Job, Ruleset, reason_kept
+from kei_pipeline.navigate.rejections import listed, reject, repeated
+from kei_pipeline.navigate.tools.tool import Tool
 from kei_pipeline.sources.blueprints import Section
 
-_LISTED = 40
 _PLACING = {"adjacent_section_state", "position_in_email"}
 
 
@@ -39,23 +38,23 @@ class Finalizer:
         the facts allow. `rationale` gives a why by rule id. Mend a rejection and call again."""
         left_out, types = excluded or {}, tuple(dict.fromkeys(section_type_mapping))
         buckets = (dict.fromkeys(targeted_rule_ids), dict.fromkeys(email_wide_rule_ids))
-        _reject(self._malformed(*buckets, left_out, types))
+        reject(self._malformed(*buckets, left_out, types))
         included = {*targeted_rule_ids, *email_wide_rule_ids}
         facts = {
             rule.id: verdict(self._plan, rule, self._section, types) for rule in self._kb.in_force
         }
-        _reject(self._wrongly_excluded(left_out, included, facts))
+        reject(self._wrongly_excluded(left_out, included, facts))
         decided = included | left_out.keys()
         owed = [name for name in facts if name not in decided and self._is_owed(name, facts[name])]
         due = {n: facts[n].why for n in owed if facts[n].answer != "no"}  # else another's device
         missing = [name for name in self.candidates(types) if name not in decided | set(owed)]
-        _reject(_listed("include these, or exclude each with a reason", missing))
+        reject(listed("include these, or exclude each with a reason", missing))
 
         def reasons(names: Collection[str]) -> dict[str, str]:
             given = rationale or {}
-            return {n: _cut(given.get(n, "")) or _default_why(facts[n]) for n in names}
+            return {n: reason_kept(given.get(n, "")) or _default_why(facts[n]) for n in names}
 
-        why_not = {name: _cut(reason) for name, reason in left_out.items()}
+        why_not = {name: reason_kept(reason) for name, reason in left_out.items()}
         chosen = Ruleset(types, reasons(buckets[0]), reasons(buckets[1]), why_not)
         self.ruleset = self._completed(chosen, due)
         return {"accepted": True, "auto_included_email_wide": list(self.ruleset.auto_included)}
@@ -85,14 +84,14 @@ class Finalizer:
         excluded: Mapping[str, str],
         types: Collection[str],
     ) -> Iterator[str]:
-        kb, counts = self._kb, Counter([*targeted, *email_wide, *excluded])
+        kb, named = self._kb, [*targeted, *email_wide, *excluded]
         ended = kb.rules.keys() - {rule.id for rule in kb.in_force}
-        yield from _listed("unknown section types", [t for t in types if t not in kb.section_types])
-        yield from _listed("unknown rule ids", [name for name in counts if name not in kb.rules])
-        yield from _listed("no longer in force", sorted(ended & {*targeted, *email_wide}))
-        yield from _listed("in more than one bucket", [n for n in counts if counts[n] > 1])
-        yield from _listed(
-            "excluded with no reason", [n for n in excluded if not _cut(excluded[n])]
+        yield from listed("unknown section types", [t for t in types if t not in kb.section_types])
+        yield from listed("unknown rule ids", [name for name in named if name not in kb.rules])
+        yield from listed("no longer in force", sorted(ended & {*targeted, *email_wide}))
+        yield from listed("in more than one bucket", repeated(named))
+        yield from listed(
+            "excluded with no reason", [n for n in excluded if not reason_kept(excluded[n])]
         )
         if not targeted and not email_wide:
             yield "no rule is included"
@@ -138,19 +137,4 @@ class Finalizer:
 
 
 def _default_why(facts: Verdict) -> str:
-    return "chosen by the navigator" if facts.answer == "no" else facts.why
-
-
-def _cut(reason: str) -> str:
-    return reason.strip()[:REASON_CHARACTERS]
-
-
-def _listed(problem: str, names: list[str]) -> Iterator[str]:
-    if names:
-        more = f", and {len(names) - _LISTED} more" if names[_LISTED:] else ""
-        yield f"{problem}: {', '.join(names[:_LISTED])}{more}"
-
-
-def _reject(problems: Iterator[str]) -> None:
-    if found := list(problems):
-        raise ToolError("rejected: " + "; ".join(found[:_LISTED]))
+    return NO_REASON if facts.answer == "no" else facts.why

@@ -9,10 +9,16 @@ from kei_pipeline.navigate.knowledge import KnowledgeBase
 from kei_pipeline.navigate.trace import Trace
 from kei_pipeline.records import Notice, Progress, no_progress
 from kei_pipeline.sources.blueprints import Blueprint, Section
+from kei_pipeline.text import squeezed
 from kei_pipeline.workspace import Workspace
 
 REASON_CHARACTERS = 200
 """The most that is kept of a model's reason for choosing a rule, or leaving it out."""
+NO_REASON = "chosen by the navigator"
+
+
+def reason_kept(given: str) -> str:
+    return squeezed(given, REASON_CHARACTERS)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,17 @@ from kei_pipeline.llm.usage import Usage
 from kei_pipeline.navigate.briefing import section_brief
 from kei_pipeline.navigate.facts.plan import Plan
 from kei_pipeline.navigate.facts.verdicts import Verdict, verdicts
-from kei_pipeline.navigate.job import REASON_CHARACTERS, Job, Outcome, Ruleset, SectionOutcome
+from kei_pipeline.navigate.job import (
+    REASON_CHARACTERS,
+    Job,
+    Outcome,
+    Ruleset,
+    SectionOutcome,
+    reason_kept,
+)
 from kei_pipeline.navigate.trace import Trace, trace_name
 from kei_pipeline.records import Notice
 from kei_pipeline.sources.blueprints import Section
-from kei_pipeline.text import squeezed
 
 ARCH = "select"
 
@@ -84,7 +90,7 @@ def _advised(job: Job, found: Mapping[str, Verdict], data: Any) -> Iterator[tupl
     for name in _open(found):
         given = data.get(name) if isinstance(data, dict) else None
         if isinstance(given, dict) and given.get("applies") in ("yes", "no"):
-            why, before = squeezed(str(given.get("why", "")), REASON_CHARACTERS), found[name]
+            why, before = reason_kept(str(given.get("why", ""))), found[name]
             if given["applies"] == "yes":
                 yield name, Verdict("yes", f"the model says it applies: {why}", before.email_wide)
             elif job.kb.rules[name].is_hard:

@@ -1,16 +1,17 @@
 """A bible's passages in place of rules: their folder, and the contract for choosing among them."""
 
-import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from kei_pipeline.errors import KeiError
-from kei_pipeline.navigate.job import REASON_CHARACTERS, Ruleset
+from kei_pipeline.navigate.documents import json_text
+from kei_pipeline.navigate.job import NO_REASON, Ruleset, reason_kept
 from kei_pipeline.navigate.knowledge import KnowledgeBase
-from kei_pipeline.navigate.tools import Tool, ToolError
+from kei_pipeline.navigate.rejections import listed, reject, repeated
+from kei_pipeline.navigate.tools import Tool
 from kei_pipeline.sources.brand_schema import BIBLE
 from kei_pipeline.sources.brands import passage_title
 from kei_pipeline.text import squeezed
@@ -51,8 +52,7 @@ def bible_folder(rows: Rows) -> dict[str, str]:
         about = {key: row[key] for key in ("ref", "category", "index", "title")}
         preview = squeezed(text, _PREVIEW_CHARACTERS)
         index.append(about | {"preview": preview, "chars": len(text), "file": file})
-    listings = {BIBLE: {"website": categories}, "_index.json": index}
-    return files | {n: json.dumps(v, ensure_ascii=False, indent=2) for n, v in listings.items()}
+    return files | {BIBLE: json_text({"website": categories}), "_index.json": json_text(index)}
 
 
 @dataclass
@@ -78,15 +78,10 @@ class PassageFinalizer:
     ) -> dict[str, bool]:
         """Submit the passages for every section, by ref, and finish. A ref is targeted or
         email-wide, never both. `rationale` gives a why by ref. Mend a rejection and call again."""
-        faults = self._faults(sections, email_wide_rule_ids)
-        if listed := [f"{fault}: {', '.join(names)}" for fault, names in faults if names]:
-            raise ToolError(f"rejected: {'; '.join(listed)}")
+        reject(self._faults(sections, email_wide_rule_ids))
 
         def reasons(refs: list[str]) -> dict[str, str]:
-            whys = {ref: (rationale or {}).get(ref, "").strip() for ref in refs}
-            return {
-                r: why[:REASON_CHARACTERS] or "chosen by the navigator" for r, why in whys.items()
-            }
+            return {ref: reason_kept((rationale or {}).get(ref, "")) or NO_REASON for ref in refs}
 
         wide = reasons(email_wide_rule_ids)
         self.rulesets = {
@@ -94,19 +89,13 @@ class PassageFinalizer:
         }
         return {"accepted": True}
 
-    def _faults(
-        self, sections: list[SectionChoice], wide: list[str]
-    ) -> Iterator[tuple[str, list[str]]]:
+    def _faults(self, sections: list[SectionChoice], wide: list[str]) -> Iterator[str]:
         given = [section.section_id for section in sections]
         targeted = dict.fromkeys(ref for section in sections for ref in section.targeted_rule_ids)
-        yield "missing sections", [name for name in self._section_ids if name not in given]
-        yield "unknown sections", [name for name in given if name not in self._section_ids]
-        yield "repeated sections", _repeated(given)
-        yield "unknown refs", [ref for ref in (*targeted, *wide) if ref not in self._refs]
-        yield "both targeted and email-wide", [ref for ref in wide if ref in targeted]
+        yield from listed("missing sections", [n for n in self._section_ids if n not in given])
+        yield from listed("unknown sections", [n for n in given if n not in self._section_ids])
+        yield from listed("repeated sections", repeated(given))
+        yield from listed("unknown refs", [r for r in (*targeted, *wide) if r not in self._refs])
+        yield from listed("both targeted and email-wide", [ref for ref in wide if ref in targeted])
         for refs in (wide, *(section.targeted_rule_ids for section in sections)):
-            yield "repeated in one list", _repeated(refs)
-
-
-def _repeated(names: list[str]) -> list[str]:
-    return [name for name, count in Counter(names).items() if count > 1]
+            yield from listed("repeated in one list", repeated(refs))

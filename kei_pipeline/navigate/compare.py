@@ -1,6 +1,5 @@
 """Set runs side by side: what each chose alone, and what all agree on."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.navigate.documents import json_text
 from kei_pipeline.navigate.saved import SavedRun, read_run
 from kei_pipeline.outputs.files import write_file
 
@@ -58,7 +58,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
         label = run.arch if arches[run.arch] == 1 else f"{run.arch}@{run.folder.name[:15]}"
         labelled[f"{label}-{number}" if label in labelled else label] = run
     comparison = Comparison(labelled)
-    write_file(comparison.path, json.dumps(comparison.as_json(), indent=2) + "\n")
+    write_file(comparison.path, json_text(comparison.as_json()))
     return comparison
 
 

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from kei_pipeline.navigate.counts import tally
 from kei_pipeline.navigate.graph import graph_of
 from kei_pipeline.navigate.knowledge import Data, KnowledgeBase
 from kei_pipeline.sources import brand_schema as schema
+from kei_pipeline.text import counted
 
 
 def _either(values: Iterable[str]) -> str:
@@ -69,9 +71,8 @@ def schema_pages(kb: KnowledgeBase) -> dict[str, str]:
 def derived_files(kb: KnowledgeBase) -> dict[str, str]:
     """What can be made again from the entities, by path."""
     files = {f"schema/{name}.md": text for name, text in schema_pages(kb).items()}
-    for kind, folder in schema.FOLDERS.items():
-        rows = [index_row(kb, kind, name) for name in kb.entities[kind]]
-        files[f"{folder.removesuffix('/_meta')}/_index.json"] = json_text(rows)
+    for kind, index in schema.INDEXES.items():
+        files[index] = json_text([index_row(kb, kind, name) for name in kb.entities[kind]])
     return files | {schema.GRAPH: json_text(graph_of(kb))}
 
 
@@ -116,12 +117,11 @@ def _computed(kind: str, data: Data) -> dict[str, Any]:
 
 
 def _overview(kb: KnowledgeBase) -> str:
-    sizes = ", ".join(f"{len(kb.entities[kind])} {kind}s" for kind in (*schema.FOLDERS, "passage"))
     classes = Counter(rule.rule_class for rule in kb.in_force).most_common()
     return (
-        f"The knowledge base of {kb.name}: {sizes}.\n"
+        f"The knowledge base of {kb.name}: {tally(kb.counts)}.\n"
         f"Rules by class: {', '.join(f'{name} {count}' for name, count in classes)}.\n"
-        f"{sum(not rule.section_types for rule in kb.in_force)} rules have no section selector.\n"
+        f"Rules with no section selector: {sum(not r.section_types for r in kb.in_force)}.\n"
         "`rules/`, `tokens/`, `assets/`, `subtypes/` and `templates/` each have an `_index.json`; "
         "`groups/` has passages and relations, and `schema/` explains each entity."
     )
@@ -129,7 +129,10 @@ def _overview(kb: KnowledgeBase) -> str:
 
 def _section_vocab(kb: KnowledgeBase) -> str:
     counts = Counter(name for rule in kb.in_force for name in rule.section_types)
-    rows = (f"- `{name}` ({counts[name]} rules) {note}" for name, note in kb.section_types.items())
+    rows = (
+        f"- `{name}` ({counted(counts[name], 'rule')}) {note}"
+        for name, note in kb.section_types.items()
+    )
     lead = "A section has several types: its role, and each device inside it.\n"
     return "\n".join([lead, *map(str.rstrip, rows)])
 

@@ -29,11 +29,6 @@ class Imported:
     removed: list[str]
     warnings: tuple[Notice, ...]
 
-    @property
-    def counts(self) -> dict[str, int]:
-        kinds = ("rule", "passage", "token", "asset", "subtype", "template", "relation")
-        return {f"{kind}s": len(self.kb.entities[kind]) for kind in kinds}
-
 
 def import_brand(workspace: Workspace, folder: Path, *, force: bool = False) -> Imported:
     """A knowledge base that cannot be read changes nothing. `force` replaces edited files."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
+from kei_pipeline.navigate.counts import PLURALS
 from kei_pipeline.records import Entity
 from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.brand_links import strings_in, superseding_cycles
@@ -158,6 +159,10 @@ class KnowledgeBase:
     @property
     def source(self) -> str:
         return f"{BRANDS}/{self.name}"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {plural: len(self.entities[kind]) for kind, plural in PLURALS.items()}
 
     @cached_property
     def successors(self) -> dict[str, str]:

@@ -18,7 +18,6 @@ RESULT = "result.json"
 class SavedRun:
     folder: Path
     arch: str
-    brand: str
     targeted: Mapping[str, frozenset[str]]
     """By section."""
     email_wide: frozenset[str]
@@ -39,7 +38,7 @@ def read_run(path: Path) -> SavedRun:
     try:
         targeted = {s["section_id"]: ids(s["targeted_rules"]) for s in result["sections"]}
         wide, stats = ids(result["email_wide_rules"]), dict(result.get("stats", {}))
-        return SavedRun(file.parent, str(result["arch"]), result["brand"], targeted, wide, stats)
+        return SavedRun(file.parent, str(result["arch"]), targeted, wide, stats)
     except KeyError as key:
         raise KeiError(f"is not the result of a run: it lacks {key}", str(file)) from None
     except (TypeError, AttributeError, ValueError):

@@ -9,7 +9,7 @@ from kei_pipeline.limits import MAX_DEPTH
 from kei_pipeline.records import Notice
 from kei_pipeline.sources import brand_schema as schema
 from kei_pipeline.sources.brand_links import nesting
-from kei_pipeline.sources.brand_schema import slugged
+from kei_pipeline.sources.brand_schema import OTHER, slugged
 
 Data = dict[str, Any]
 
@@ -38,8 +38,13 @@ _LISTS = (
     "forbidden_content_tags",
 )  # fmt: skip
 _OBJECTS = ("selector", "governance", "usage_conditions", "assembly", "derived_from", "gated")
-_OTHER = "other."
 _WHOLE = re.compile(r"(-?\d{1,9})(?:\.0)?")
+
+
+def one_of_kind(kind: str) -> str:
+    """`an asset group`, for a message."""
+    noun = "class" if kind == "subtype" else kind.replace("_", " ")
+    return f"{'an' if noun.startswith('a') else 'a'} {noun}"
 
 
 class Shaper:
@@ -57,17 +62,16 @@ class Shaper:
         self._complete = bool(registries)
 
     def shaped(self, kind: str, given: Any) -> Data:
-        data = self._tidy(given, f"a {kind.replace('_', ' ')}", strict=kind == "rule")
+        data = self._tidy(given, one_of_kind(kind), strict=kind == "rule")
         if kind in schema.FOLDERS:
             self._choose(data, {"status": (schema.STATUSES, "active")})
             data.setdefault("version", 1)
         for holder in (data, data.get("selector", {})):
-            for key in ("section_types", "fills_section_types", "hosts_section_types"):
-                if key in holder:
-                    holder[key] = [self._register("section_types", name) for name in holder[key]]
-        for key, registry in (("token_type", "token_types"), ("relation", "relations")):
-            if key in data:
-                data[key] = self._register(registry, data[key])
+            for key, registry in schema.REGISTRY_OF.items():
+                if isinstance(written := holder.get(key), list):
+                    holder[key] = [self._register(registry, name) for name in written]
+                elif written:
+                    holder[key] = self._register(registry, written)
         if kind == "rule":
             self._shape_rule(data)
         if kind == "token":
@@ -172,9 +176,9 @@ class Shaper:
 
     def _register(self, registry: str, written: str) -> str:
         """The name in a registry, which grows. Without `other.`, a new name may be a slip."""
-        names, name = self.registries[registry], slugged(written.removeprefix(_OTHER))
-        if name not in names and self._complete and not written.startswith(_OTHER):
-            advice = did_you_mean(name, names) or f"; write '{_OTHER}{name}' for a new one"
+        names, name = self.registries[registry], slugged(written.removeprefix(OTHER))
+        if name not in names and self._complete and not written.startswith(OTHER):
+            advice = did_you_mean(name, names) or f"; write '{OTHER}{name}' for a new one"
             self.warn(f"'{written}' is not among the registered {registry}{advice}")
         names.setdefault(name, "")
         return name

@@ -8,7 +8,15 @@ from pathlib import Path
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_SOURCE_FILES
 from kei_pipeline.records import SourceFile
-from kei_pipeline.sources.brand_schema import BIBLE, FOLDERS, GRAPH, LISTS, OVERRIDES, REGISTRIES
+from kei_pipeline.sources.brand_schema import (
+    BIBLE,
+    FOLDERS,
+    GRAPH,
+    INDEXES,
+    LISTS,
+    OVERRIDES,
+    REGISTRIES,
+)
 from kei_pipeline.sources.files import cannot_read, entries, read_bytes, read_text
 from kei_pipeline.workspace import Workspace
 
@@ -65,7 +73,6 @@ def files_to_copy(workspace: Workspace, folder: Path) -> dict[str, bytes]:
     names += (
         name for inner in ("schema", "review") for name in _in(workspace, folder, inner, ".md")
     )
-    indexes = (f"{inner.removesuffix('/_meta')}/_index.json" for inner in FOLDERS.values())
-    names += (name for name in (*indexes, OVERRIDES) if (folder / name).is_file())
+    names += (name for name in (*INDEXES.values(), OVERRIDES) if (folder / name).is_file())
     paths = {name: workspace.locate(folder / name) for name in names}
     return {name: read_bytes(path, workspace.relative(path)) for name, path in paths.items()}

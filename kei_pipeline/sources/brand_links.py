@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kei_pipeline.limits import MAX_DEPTH
+from kei_pipeline.sources.brand_schema import KINDS
 
-_ID = re.compile(r"(?:rule|tok|ast|sub|tpl|tgr|agr|grp)_[^\W_]+_\w+")
+_ID = re.compile(rf"(?:{'|'.join(KINDS)})_[^\W_]+_\w+")
 _LINKING_KEYS = (
     "token_ids", "asset_ids", "content_sub_type_ids", "group_id", "instance_of", "supersedes",
     "contains_token_ids", "required_pairing_token_ids", "src_rule_id", "dst_rule_id",

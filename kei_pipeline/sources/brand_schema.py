@@ -47,7 +47,27 @@ CORE = {
     ),
 }  # fmt: skip
 """What each registry holds before any brand adds to it with `other.<name>`."""
+OTHER = "other."
+REGISTRY_OF = {
+    "section_types": "section_types",
+    "fills_section_types": "section_types",
+    "hosts_section_types": "section_types",
+    "token_type": "token_types",
+    "relation": "relations",
+}
+"""The keys whose words come from a registry."""
 
+KINDS = {
+    "rule": "rule",
+    "tok": "token",
+    "ast": "asset",
+    "sub": "subtype",
+    "tpl": "template",
+    "grp": "passage",
+    "agr": "asset_group",
+    "tgr": "template_group",
+}
+"""The kind of entity that each prefix of an id stands for."""
 FOLDERS = {
     "rule": "rules",
     "token": "tokens",
@@ -56,6 +76,7 @@ FOLDERS = {
     "template": "templates/_meta",
 }
 """The kinds that have a file for each entity."""
+INDEXES = {kind: f"{folder.removesuffix('/_meta')}/_index.json" for kind, folder in FOLDERS.items()}
 LISTS = {
     "passage": "groups/rule_groups.json",
     "asset_group": "groups/asset_groups.json",

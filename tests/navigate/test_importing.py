@@ -79,3 +79,11 @@ def test_a_link_out_of_the_workspace_is_not_read(fernway, tmp_path):
     (tmp_path / "private.json").write_text(json.dumps(rule("private", "Secret.")))
     (fernway.project.root / "brands/fernway/rules/link.json").symlink_to(tmp_path / "private.json")
     assert "outside the workspace" in fernway.run("--brand", "fernway", exit_code=2).stderr
+
+
+def test_classes_are_called_classes(project, outside):
+    outside.add({"id": "sub_fernway_banner"})
+    assert imported(project).stdout.endswith(": 1 passage, 12 rules, 4 tokens, 1 class\n")
+    assert json.loads(imported(project, "--json").stdout)["classes"] == 1
+    outside.file("subtypes/bad.json", {"id": "a/b"})
+    assert "a class needs an 'id'" in imported(project, exit_code=2).stderr

@@ -32,6 +32,7 @@ command.add_command(build_command)
 @json_option
 def import_command(folder: str, force: bool, no_model: bool, as_json: bool) -> None:
     """Copy a knowledge base to brands/<its name>/, and build it."""
+    from kei_pipeline.navigate.counts import tally
     from kei_pipeline.navigate.importing import import_brand
     from kei_pipeline.navigate.vectors import embed_brand
 
@@ -46,10 +47,10 @@ def import_command(folder: str, force: bool, no_model: bool, as_json: bool) -> N
         files = {"written": imported.written, "removed": imported.removed}
         warnings = [asdict(warning) for warning in imported.warnings]
         about = {"brand": imported.kb.name, "path": imported.kb.source, "embedded": skipped == ""}
-        say_json({**about, **imported.counts, **files, "warnings": warnings})
+        say_json({**about, **imported.kb.counts, **files, "warnings": warnings})
     else:
-        counts = ", ".join(f"{count} {kind}" for kind, count in imported.counts.items() if count)
-        say(f"Imported {imported.kb.source}: {counts}")
+        held = {plural: count for plural, count in imported.kb.counts.items() if count}
+        say(f"Imported {imported.kb.source}: {tally(held)}")
 
 
 @command.command("override")

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.strong import strong_model
+from kei_pipeline.navigate.counts import PLURALS
 from kei_pipeline.navigate.documents import derived_files, json_text
 from kei_pipeline.navigate.extract.asking import Asker
 from kei_pipeline.navigate.extract.assemble import Assembled, assemble
@@ -25,12 +26,10 @@ from kei_pipeline.outputs.files import make_state_dir, write_file
 from kei_pipeline.records import Notice, Progress, no_progress
 from kei_pipeline.sources.bibles import BibleFiles, find_bibles, read_bible, read_library
 from kei_pipeline.sources.brand_folders import BRANDS, brand_files
-from kei_pipeline.sources.brand_schema import FOLDERS, GRAPH
+from kei_pipeline.sources.brand_schema import FOLDERS, GRAPH, KINDS
 from kei_pipeline.sources.brands import read_brand_files
 from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
-
-_COUNTED = {"rules": "rule", "tokens": "tok", "assets": "ast", "classes": "sub", "templates": "tpl"}
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class _Build:
         return replace(
             report,
             counts={"passages": len(self.passages)}
-            | {name: len(built.of(prefix)) for name, prefix in _COUNTED.items()},
+            | {PLURALS[k]: len(built.of(prefix)) for prefix, k in KINDS.items() if k in FOLDERS},
             whole=tuple(read.passage.doc_ref for read in built.passages if not read.by_model),
             uncovered=tuple(
                 {"doc_ref": read.passage.doc_ref, "sentence": sentence}

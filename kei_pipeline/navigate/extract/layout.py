@@ -6,17 +6,15 @@ from typing import Any
 from kei_pipeline.navigate.documents import json_text
 from kei_pipeline.navigate.extract.assemble import Assembled
 from kei_pipeline.navigate.extract.ids import prefix_of
-from kei_pipeline.sources.brand_schema import CORE, FOLDERS, LISTS, REGISTRIES
-
-_KINDS = {"rule": "rule", "tok": "token", "ast": "asset", "sub": "subtype", "tpl": "template"}
+from kei_pipeline.sources.brand_schema import CORE, FOLDERS, KINDS, LISTS, REGISTRIES
 
 
 def entity_files(built: Assembled, discovered: Mapping[str, Sequence[str]]) -> dict[str, str]:
     files = {}
     for entity in built.entities:
-        if kind := _KINDS.get(prefix_of(entity)):
+        if folder := FOLDERS.get(KINDS[prefix_of(entity)]):
             about = {key: value for key, value in entity.items() if key != "body"}
-            files[f"{FOLDERS[kind]}/{entity['id']}.json"] = json_text(about)
+            files[f"{folder}/{entity['id']}.json"] = json_text(about)
         if "body" in entity:
             files[entity["file"]] = entity["body"]
     passages = [

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from kei_pipeline.navigate.counts import tally
 from kei_pipeline.records import Notice
+from kei_pipeline.text import counted
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,13 @@ class BrandBuilt:
     def summary(self) -> str:
         if self.pending:
             return (
-                f"{self.brand}: {len(self.pending)} requests await an answer;"
-                " run the same command again once they have one"
+                f"{self.brand}: waiting for {counted(len(self.pending), 'answer')};"
+                " then run the same command again"
             )
         if not self.counts:
             return f"{self.brand}: not built"
-        held = ", ".join(f"{count} {name}" for name, count in self.counts.items())
         return (
-            f"{self.brand}: {held}\n"
+            f"{self.brand}: {tally(self.counts)}\n"
             f"passages: {len(self.extracted)} extracted, {len(self.whole)} kept whole;"
             f" uncovered sentences: {len(self.uncovered)};"
             f" files: {len(self.written)} written, {len(self.removed)} removed"

@@ -8,25 +8,19 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.navigate.extract.ids import make_id, renamed, settle_ids, snake
 from kei_pipeline.navigate.extract.record import Entity
 from kei_pipeline.sources.brand_entities import Shaper
+from kei_pipeline.sources.brand_schema import KINDS, OTHER, REGISTRY_OF
 
-_KINDS = {
-    "primitives": ("tok", "token"),
-    "semantic_tokens": ("tok", "token"),
-    "assets": ("ast", "asset"),
-    "asset_groups": ("agr", "asset_group"),
-    "classes": ("sub", "subtype"),
-    "templates": ("tpl", "template"),
-    "template_groups": ("tgr", "template_group"),
-    "rules": ("rule", "rule"),
+_PREFIXES = {
+    "primitives": "tok",
+    "semantic_tokens": "tok",
+    "assets": "ast",
+    "asset_groups": "agr",
+    "classes": "sub",
+    "templates": "tpl",
+    "template_groups": "tgr",
+    "rules": "rule",
 }
-_REGISTRY_OF = {
-    "section_types": "section_types",
-    "fills_section_types": "section_types",
-    "hosts_section_types": "section_types",
-    "token_type": "token_types",
-    "relation": "relations",
-}
-_OTHER = "other."
+"""Of the ids of each list in a reply."""
 
 
 class Validator:
@@ -52,16 +46,16 @@ class Validator:
         return settled, list(self._relations(relations, own))
 
     def _entities(self, name: str, items: list[Entity]) -> Iterator[Entity]:
-        prefix, kind = _KINDS[name]
+        prefix = _PREFIXES[name]
         for item in items:
             entity_id = make_id(prefix, self._brand, item.pop("slug"))
             entity = {"id": entity_id} | self._registered(item, entity_id)
-            if kind == "token":
+            if prefix == "tok":
                 entity["kind"] = "primitive" if name == "primitives" else "semantic"
                 entity["value"] = {"default": item["value"], "variants": entity.pop("variants", [])}
             shaper = Shaper(self._brand, {}, entity_id)
             try:
-                yield shaper.shaped(kind, entity)
+                yield shaper.shaped(KINDS[prefix], entity)
             except KeiError as error:
                 self.warnings.append(f"{error}, so it is dropped")
             self.warnings += map(str, shaper.warnings)
@@ -73,8 +67,8 @@ class Validator:
         checked = dict(fields)
         if "selector" in fields:
             checked["selector"] = self._registered(fields["selector"], owner)
-        for field in filter(fields.__contains__, _REGISTRY_OF):
-            registry, given = _REGISTRY_OF[field], fields[field]
+        for field in filter(fields.__contains__, REGISTRY_OF):
+            registry, given = REGISTRY_OF[field], fields[field]
             if isinstance(given, list):
                 checked[field] = [w for raw in given if (w := self._word(registry, raw, owner))]
             else:
@@ -82,10 +76,10 @@ class Validator:
         return checked
 
     def _word(self, registry: str, raw: str, owner: str) -> str | None:
-        word = snake(raw.removeprefix(_OTHER))
+        word = snake(raw.removeprefix(OTHER))
         if word in self._registries[registry]:
             return word
-        if word and raw.startswith(_OTHER):
+        if word and raw.startswith(OTHER):
             self.discovered.append((registry, word))
             return word
         self.warnings.append(f"{owner}: '{raw}' is not among the {registry}, so it is dropped")

@@ -27,7 +27,7 @@ def background_of(kb: KnowledgeBase, design_concept: str) -> Background:
     """The first colour in the first clause that speaks of a surface."""
     concept, names = design_concept.lower(), _colour_names(kb)
     surfaces = [clause for clause in re.split(r"[;,]|\.\s", concept) if _SURFACE.search(clause)]
-    colour = next(filter(None, (_first_colour(clause, names) for clause in surfaces[:1])), None)
+    colour = _first_colour(surfaces[0], names) if surfaces else None
     groups = {stated[1]} if (stated := _GROUP.search(concept)) else set()
     if colour and not groups:
         groups = {"dark" if brightness(colour) < _DARK_BELOW else "light"}

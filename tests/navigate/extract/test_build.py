@@ -29,7 +29,7 @@ def test_tokens_come_first_and_rules_bind_them(brand):
 
 def test_nothing_is_written_while_answers_are_awaited(brand):
     said = brand.project.kei("brand", "build", brand.bible, "--model", "folder:requests").stdout
-    assert "3 requests await an answer" in said
+    assert "acme: waiting for 3 answers;" in said
     assert not (brand.project.root / "brands").exists()
 
 
@@ -200,3 +200,10 @@ def test_a_real_bible_is_kept_whole_without_a_model_and_can_be_navigated(project
     result = project.json("navigate", "--brand", "ibsrela", "--blueprint", blueprint, "--no-model")
     assert result["rules"]
     assert not any(section["error"] for section in result["sections"])
+
+
+def test_one_of_a_thing_is_singular(brand):
+    brand.bible.write_text("## Layout\n\nKeep left.\n")
+    build = ("brand", "build", brand.bible)
+    assert "waiting for 1 answer;" in brand.project.kei(*build, "--model", "folder:r").stdout
+    assert "acme: 1 passage, 1 rule, 0 tokens" in brand.project.kei(*build, "--no-model").stdout

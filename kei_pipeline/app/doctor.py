@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from textwrap import shorten
 from typing import Any
 
 from kei_pipeline.agents.export import export
@@ -10,7 +9,7 @@ from kei_pipeline.check.judge.self_test import last_result
 from kei_pipeline.check.reef.lanes import load_reef
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.failures import ModelError
-from kei_pipeline.llm.hosts import connect
+from kei_pipeline.llm.judges import open_servers
 from kei_pipeline.records import Notice
 from kei_pipeline.rulebook.guards import refresh_guards
 from kei_pipeline.rulebook.likeness import suspect_pairs
@@ -23,6 +22,7 @@ from kei_pipeline.store.agents import all_agents, unheld_fragments
 from kei_pipeline.store.fragments import all_fragments
 from kei_pipeline.store.rules import all_rules
 from kei_pipeline.store.sources import all_sources
+from kei_pipeline.text import one_line
 from kei_pipeline.workspace import SETTINGS_FILE, Workspace
 
 
@@ -91,7 +91,7 @@ def _pairs(store: Store) -> dict[str, list[Notice]]:
         first, second = pair.first, pair.second
         place = f"{first.source}:{first.line}"
         if pair.kind == "duplicate":
-            message = f"“{shorten(second.statement, _QUOTED)}” is also said at {place}"
+            message = f"“{one_line(second.statement, _QUOTED)}” is also said at {place}"
         else:
             message = f"“{second.statement}” and “{first.statement}” ({place}): {pair.reason}"
         found[f"{pair.kind}s"].append(Notice(second.source, second.line, message))
@@ -128,9 +128,9 @@ def _reef(workspace: Workspace) -> Iterable[Notice]:
 def _model(store: Store, workspace: Workspace) -> Iterator[str]:
     settings = workspace.settings
     try:
-        with connect(settings.hosts, settings.model) as connected:
-            yield from connected.lost
-            result = last_result(store, connected.model, settings.window).result
+        with open_servers(workspace) as (model, _, lost):
+            yield from lost
+            result = last_result(store, model, settings.window).result
     except ModelError as error:
         yield error.message
         return

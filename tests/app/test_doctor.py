@@ -55,3 +55,14 @@ def test_a_model_that_is_missing_or_untested(healthy, live_ollama, monkeypatch):
     assert "ollama pull qwen2.5:7b" in problems(healthy)["model"][0]
     monkeypatch.setenv("KEI_MODEL", "smollm2:135m")
     assert "untested" in problems(healthy)["model"][0]
+
+
+def test_a_model_that_is_not_ollamas_is_not_looked_for_there(healthy, monkeypatch):
+    monkeypatch.setenv("KEI_MODEL", "command:cat")
+    assert problems(healthy)["model"][0].startswith("command:cat is untested")
+
+
+def test_a_long_duplicate_is_quoted_even_if_it_has_no_spaces(healthy):
+    for name in "bc":
+        healthy.write(f"rules/{name}.md", f"## {name}\n\nNever 推送{'到主分支' * 30}.\n")
+    assert "推送到主分支" in problems(healthy)["duplicates"][0]

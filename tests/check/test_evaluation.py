@@ -70,6 +70,18 @@ def test_only_what_a_model_left_unread_is_unchecked_even_if_it_judges_at_chance(
     assert (unchecked('{"violations": []}'), unchecked("Looks fine.")) == (0, len(CASES))
 
 
+def test_any_model_that_a_check_takes_is_measured(project, guide):
+    project.write("judge", """#!/bin/sh\necho '{"violations": []}'\n""").chmod(0o755)
+    model = "command:./judge"
+    result = project.json("eval", guide, "--model", model, "--sample", 2)
+    assert (result["model"], result["layers"]["model"]["unchecked"]) == (model, 0)
+
+
+@pytest.mark.parametrize("budget", ["0", "inf", "nan"])
+def test_a_budget_is_a_time(project, guide, budget):
+    assert "seconds above 0" in project.kei("eval", guide, "--budget", budget, exit_code=2).stderr
+
+
 @pytest.mark.live
 def test_the_model_reads_a_sample(project, guide, live_ollama):
     result = project.json("eval", guide, "--model", "smollm2:135m", "--sample", 2, "--budget", 20)

@@ -49,7 +49,8 @@ def evaluate(
             run.note(guide, sync(store, own).warnings)
             layers = dict(run.guard_layers(store, own, guide, cases))
             if model:
-                layers["model"] = run.model_layer(store, own, _sampled(cases, sample, seed))
+                read = _sampled(cases, sample, seed)
+                layers["model"] = run.model_layer(store, workspace, own.root.name, read)
         scores[own.root.name] = layers
     return Evaluation(scores, workspace.settings.model if model else None, tuple(run.warnings))
 
@@ -78,10 +79,10 @@ class _Run:
             self.warnings[replace(notice, path=notice.path and str(guide / notice.path))] = None
 
     def reaches_model(self, workspace: Workspace) -> bool:
-        from kei_pipeline.llm.hosts import connect
+        from kei_pipeline.llm.judges import open_servers
 
         try:
-            with connect(workspace.settings.hosts, workspace.settings.model):
+            with open_servers(workspace):
                 return True
         except ModelError as error:
             self.warnings[Notice(None, None, f"the model is not measured: {error}")] = None
@@ -102,10 +103,15 @@ class _Run:
                     Score(tuple(self._outcomes(checker, cases, f"{own.root.name}: {layer}"))),
                 )
 
-    def model_layer(self, store: Store, own: Workspace, cases: Sequence[Case]) -> Score:
-        """With no guards, so that the model is asked about every rule."""
-        checker = Checker(store, own, Options(show_hidden=True, silence=False), GuardSet())
-        return Score(tuple(self._outcomes(checker, cases, f"{own.root.name}: model")))
+    def model_layer(
+        self, store: Store, workspace: Workspace, guide: str, cases: Sequence[Case]
+    ) -> Score:
+        """With no guards, so that the model is asked about every rule.
+
+        The workspace is the user's, since a model's name may hold a path from its root.
+        """
+        checker = Checker(store, workspace, Options(show_hidden=True, silence=False), GuardSet())
+        return Score(tuple(self._outcomes(checker, cases, f"{guide}: model")))
 
     def _outcomes(self, checker: Checker, cases: Sequence[Case], doing: str) -> Iterator[Outcome]:
         for done, case in enumerate(cases):

@@ -1,6 +1,5 @@
 """`kei check`."""
 
-import math
 import os
 import sys
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kei_pipeline.cli.budget import budget_option
 from kei_pipeline.cli.given_paths import meant
 from kei_pipeline.cli.shell import (
     complain,
@@ -49,7 +49,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 @click.option("--placement", metavar="FILE", help="JSON {intent, landed} from another tool.")
 @click.option("--model", metavar="NAME", help="The model that judges, such as qwen2.5:7b.")
 @click.option("--no-model", is_flag=True, help="Run the guards alone.")
-@click.option("--budget", type=float, metavar="SECONDS", help="The model's time a file [30].")
+@budget_option("The model's time a file [30].")
 @click.option("--show-context", is_flag=True, help="Print the pack of each slice.")
 @click.option("--show-hidden", is_flag=True, help="Show the findings of a model at chance.")
 @click.option("--no-silence", is_flag=True, help="Disregard kei-ignore, the baseline and feedback.")
@@ -72,8 +72,6 @@ def command(files: tuple[str, ...], form: str | None, as_json: bool, **flags: An
 
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"--json and --format {form} cannot both be given")
-    if flags["budget"] is not None and not 0 < flags["budget"] < math.inf:
-        raise click.UsageError("--budget must be a number of seconds above 0")
     workspace = current_workspace().with_settings(model=flags["model"], budget=flags["budget"])
     report = _checked(workspace, files, flags)
     warn(report.warnings)

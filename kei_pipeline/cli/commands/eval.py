@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from kei_pipeline.cli.budget import budget_option
 from kei_pipeline.cli.given_paths import meant
 from kei_pipeline.cli.shell import (
     current_workspace,
@@ -32,7 +33,7 @@ _COLUMNS = {
 @click.option("--no-model", is_flag=True, help="Measure only the guards.")
 @click.option("--sample", type=click.IntRange(1), help="Cases of each guide that the model reads.")
 @click.option("--seed", type=int, default=0, help="Picks the sample.")
-@click.option("--budget", type=click.FloatRange(0, min_open=True), help="Model seconds a case.")
+@budget_option("Model seconds a case.")
 @json_option
 def command(
     folder: str,

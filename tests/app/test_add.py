@@ -147,6 +147,23 @@ def test_what_cannot_be_added_changes_nothing(project, arguments, message):
     assert {path: path.read_bytes() for path in project.root.parent.rglob("*.md")} == before
 
 
+@pytest.mark.parametrize(
+    ("last", "following"),
+    [
+        ("ADR-007-mysql.md", "ADR-008-use-postgres.md"),
+        ("adr007-mysql.md", "adr008-use-postgres.md"),
+        ("0007_mysql.md", "0008-use-postgres.md"),
+        ("0007 Use MySQL.md", "0008-use-postgres.md"),
+        ("07.md", "08-use-postgres.md"),
+        ("2024-01-15-mysql.md", "0001-use-postgres.md"),
+        ("oauth2-tokens.md", "0001-use-postgres.md"),
+    ],
+)
+def test_a_record_is_numbered_as_the_others_are(project, last, following):
+    project.write(f"docs/adr/{last}", "# Use MySQL\n\n## Decision\n\nMySQL.\n")
+    assert project.json("add", "decision", "Use Postgres")["source"] == f"docs/adr/{following}"
+
+
 def test_a_decision_becomes_the_next_record_and_supersedes(project):
     project.write("docs/decisions/007-mysql.md", "# Use MySQL\n\n## Decision\n\nMySQL.\n")
     options = ["--why", "Status: *JSON*", "--rejected", "Mongo", "--supersedes", "7"]

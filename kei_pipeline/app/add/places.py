@@ -22,7 +22,9 @@ from kei_pipeline.workspace.model import real_path
 
 _ADDED_RULES = "added.md"
 _SCOPED_FOLDERS = (".cursor/", ".github/")  # their tools ignore a file that has no header
-_RECORD_NUMBER = re.compile(r"\d{1,5}(?=-(?!\d\d-\d\d))")
+_RECORD_NUMBER = re.compile(  # as in `0007-dns.md` and `ADR-7 DNS.md`, but not in a date
+    r"((?:adr|dr?|decision|record)[-_ ]?)?(\d{1,5})[-_ .](?!\d\d[-_.]\d\d)", re.IGNORECASE
+)
 
 
 def rule_file(workspace: Workspace) -> str:
@@ -44,11 +46,11 @@ def decision_file(workspace: Workspace, title: str) -> tuple[str, int]:
     folder = workspace.locate(place)
     if folder.is_file() or (is_source(folder.name) and not folder.is_dir()):
         return place, 0
-    taken = [found[0] for file in folder.glob("*.md") if (found := _RECORD_NUMBER.match(file.name))]
-    number = max(map(int, taken), default=0) + 1
-    width = max(map(len, taken), default=4)
+    numbered = filter(None, (_RECORD_NUMBER.match(file.name) for file in folder.glob("*.md")))
+    taken = ((int(found[2]), len(found[2]), found[1] or "") for found in numbered)
+    last, width, prefix = max(taken, default=(0, 4, ""))
     name = slugify(title)[:60].rstrip("-") or "decision"
-    return f"{place}/{number:0{width}}-{name}.md", number
+    return f"{place}/{prefix}{last + 1:0{width}}-{name}.md", last + 1
 
 
 def append(

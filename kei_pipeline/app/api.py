@@ -10,7 +10,8 @@ from kei_pipeline.app import lookup
 from kei_pipeline.app.build import build
 from kei_pipeline.app.results import BuildResult, CheckResult, PackResult, SearchResult
 from kei_pipeline.check.checker import Options, check
-from kei_pipeline.check.files import named_targets, usual_targets
+from kei_pipeline.check.files import usual_targets
+from kei_pipeline.check.request import given_targets
 from kei_pipeline.check.targets import STDIN, Target, target_of
 from kei_pipeline.records import TextKind
 from kei_pipeline.rulebook.opening import up_to_date
@@ -53,7 +54,7 @@ class Rulebook:
     def check(self, *files: str | Path, use_model: bool = True) -> CheckResult:
         """Check files and folders, or else the settings' `paths`."""
         workspace = self._workspace
-        named = named_targets(workspace, map(workspace.absolute, files))
+        named = given_targets(workspace, [workspace.absolute(file) for file in files])
         return self._checked(named if files else usual_targets(workspace), use_model)
 
     def check_text(

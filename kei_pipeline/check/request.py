@@ -1,6 +1,7 @@
 """What `kei check` was asked to look at, and the one call that checks it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -73,7 +74,7 @@ def _targets(workspace: Workspace, request: Request) -> list[Target]:
         globs = ", ".join(workspace.settings.check_paths) or "`paths` under [check]"
         lack = f"no file is named, and none matches {globs}"
     else:
-        targets = _named(workspace, request)
+        targets = given_targets(workspace, request.files, request.kind)
         targets += [piped_target(request.piped, request.kind)] if request.piped else []
         lack = "the folder holds no prose or code"
     if not targets:
@@ -81,10 +82,13 @@ def _targets(workspace: Workspace, request: Request) -> list[Target]:
     return targets
 
 
-def _named(workspace: Workspace, request: Request) -> list[Target]:
-    if not any(map(os.path.isdir, request.files)):
-        return named_targets(workspace, request.files, request.kind)
+def given_targets(
+    workspace: Workspace, paths: Sequence[Path], kind: TextKind | None = None
+) -> list[Target]:
+    """The files at these absolute paths. From a folder, those that state rules are left out."""
+    if not any(map(os.path.isdir, paths)):
+        return named_targets(workspace, paths, kind)
     from kei_pipeline.check.exempt import states_rules
 
     with up_to_date(workspace) as (store, _):
-        return named_targets(workspace, request.files, request.kind, partial(states_rules, store))
+        return named_targets(workspace, paths, kind, partial(states_rules, store))

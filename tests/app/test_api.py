@@ -50,6 +50,12 @@ def test_a_text_is_checked_by_the_rules_for_its_path(book):
     assert (quotes("api/new.py"), quotes("web/new.js")) == ([(2, "breakpoint()")], [])
 
 
+def test_a_folder_is_checked_as_the_command_checks_it(book, project):
+    checked = book.check(".", use_model=False)
+    assert checked == project.json("check", ".", "--no-model")
+    assert not any(finding["path"].startswith("rules/") for finding in checked["findings"])
+
+
 def test_bad_input_is_one_kind_of_error(book, tmp_path):
     with pytest.raises(kei.KeiError, match="no such folder"):
         kei.open_workspace(tmp_path / "nowhere")

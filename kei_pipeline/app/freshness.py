@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 from kei_pipeline.agents.targets.tools import places_of, tools_named
+from kei_pipeline.check.baseline import BASELINE_FILE
 from kei_pipeline.check.reef import REEF_FILE
 from kei_pipeline.check.sweep import checked_files
 from kei_pipeline.errors import KeiError
@@ -78,7 +79,7 @@ def of_embeddings(workspace: Workspace) -> Fingerprint:
 
 
 def of_check_reports(workspace: Workspace) -> Fingerprint:
-    steering = _files(workspace, [GUARDS_FILE, REEF_FILE])
+    steering = _files(workspace, [GUARDS_FILE, REEF_FILE, BASELINE_FILE])
     texts = repr(checked_files(workspace))
     return Fingerprint(_with_settings(workspace, _rulebook(workspace), steering, texts))
 

@@ -1,6 +1,6 @@
 """A fingerprint follows its stage's inputs, and nothing else."""
 
-from kei_pipeline.app.freshness import of_build, of_registry, sealed
+from kei_pipeline.app.freshness import of_build, of_check_reports, of_registry, sealed
 from kei_pipeline.sources import scan
 from tests.sensors.rig import furnish, rule
 
@@ -15,6 +15,12 @@ def test_a_setting_changes_one(project):
     before = of_build(furnish(project).workspace)
     project.write("kei.toml", '[agents.rule_blocks]\n"*" = ["style::*"]\n')
     assert of_build(project.workspace) != before
+
+
+def test_the_baseline_changes_that_of_the_reports(project):
+    before = of_check_reports(furnish(project).workspace)
+    project.write("kei-baseline.json", '{"findings": []}')
+    assert of_check_reports(project.workspace) != before
 
 
 def test_work_whose_inputs_changed_meanwhile_stands_for_nothing(project):

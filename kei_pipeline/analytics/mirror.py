@@ -15,6 +15,7 @@ from kei_pipeline.outputs.swap import swapping
 from kei_pipeline.rulebook.opening import as_built
 from kei_pipeline.stamps import code_stamp, digest
 from kei_pipeline.store.tables import Table, all_tables, quoted
+from kei_pipeline.text import counted
 from kei_pipeline.workspace import Workspace
 
 _VIEWS = Path(__file__).with_name("views.sql")
@@ -128,9 +129,9 @@ def _write(path: Path, tables: list[Table], version: str) -> None:
 def _difference(mirror: duckdb.DuckDBPyConnection, table: Table) -> str:
     copied = mirror.execute(f"FROM {quoted(table.name)}").fetchall()
     if len(copied) != len(table.rows):
-        return f"{len(table.rows)} rows in the store, {len(copied)} in the mirror"
+        return f"{counted(len(table.rows), 'row')} in the store, {len(copied):,} in the mirror"
     changed = sum(row != copy for row, copy in zip(table.rows, copied, strict=True))
-    return f"{changed} of {len(copied)} rows differ" if changed else ""
+    return f"differs in {changed:,} of {counted(len(copied), 'row')}" if changed else ""
 
 
 def _literal(text: str) -> str:

@@ -17,7 +17,8 @@ CONTENTS = """
     SELECT view_name AS name, 'view' AS kind, comment AS about FROM duckdb_views()
     WHERE database_name = 'mirror' AND NOT internal
     UNION ALL
-    SELECT table_name, 'table', estimated_size || ' rows' FROM duckdb_tables()
+    SELECT table_name, 'table', estimated_size || if(estimated_size = 1, ' row', ' rows')
+    FROM duckdb_tables()
     WHERE database_name = 'mirror' AND schema_name = 'main'
     ORDER BY kind DESC, name
 """

@@ -17,6 +17,7 @@ from kei_pipeline.rulebook.opening import store_of
 from kei_pipeline.rulebook.sync import sync
 from kei_pipeline.sources.files import read_bytes
 from kei_pipeline.sources.survey import claude_memory, example_files, survey
+from kei_pipeline.text import counted
 from kei_pipeline.workspace import SETTINGS_FILE, Workspace, open_workspace
 from kei_pipeline.workspace.loading import user_settings_path
 
@@ -114,7 +115,8 @@ def _offer_or_adopt(workspace: Workspace, wishes: Wishes, started: Started) -> N
         started.written += adopted.manifests
         started.warnings += adopted.warnings
     elif agents := adoptable(workspace):
-        started.offers.append(f"`kei init --adopt` makes manifests of your {len(agents)} agents.")
+        yours = counted(len(agents), "agent")
+        started.offers.append(f"`kei init --adopt` makes manifests of your {yours}.")
 
 
 def _propose_selections(workspace: Workspace, wishes: Wishes, started: Started) -> None:

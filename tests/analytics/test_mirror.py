@@ -127,6 +127,6 @@ def test_a_mirror_that_differs_is_told_from_the_store(built):
     with duckdb.connect(refresh(built.workspace).path) as mirror:
         mirror.execute("DELETE FROM bodies; UPDATE fragments SET line = 99")
     assert differences(built.workspace) == {
-        "bodies": "1 rows in the store, 0 in the mirror",
-        "fragments": "1 of 1 rows differ",
+        "bodies": "1 row in the store, 0 in the mirror",
+        "fragments": "differs in 1 of 1 row",
     }

@@ -19,7 +19,7 @@ def test_it_works_before_any_build_and_follows_later_ones(project):
 
 def test_without_a_query_it_lists_what_there_is(project):
     listed = {row["name"]: row for row in project.json("sql")}
-    assert listed["fragments"] == {"name": "fragments", "kind": "table", "about": "1 rows"}
+    assert listed["fragments"] == {"name": "fragments", "kind": "table", "about": "1 row"}
     assert listed["most_broken"]["kind"] == "view"
     assert all(row["about"] for row in listed.values())
 

@@ -19,6 +19,7 @@ from kei_pipeline.sources.globs import matching_files
 from kei_pipeline.stamps import digest
 from kei_pipeline.store import Store
 from kei_pipeline.store.sources import all_sources, recent_commits
+from kei_pipeline.text import counted
 from kei_pipeline.workspace import Workspace
 
 MIN_HITS = 3
@@ -49,12 +50,13 @@ class AcceptedText:
             ]
             found = [text.text[a:b] for text in texts for a, b in _places(guard, text)]
             if kind == "commit":
-                size, unit, share = len(texts), "commit messages", MAX_SHARE_OF_COMMITS
+                size, unit, share = len(texts), "commit message", MAX_SHARE_OF_COMMITS
             else:
-                size, unit, share = sum(map(_size, texts)), "lines", MAX_SHARE_OF_LINES
+                size, unit, share = sum(map(_size, texts)), "line", MAX_SHARE_OF_LINES
             if len(found) >= MIN_HITS and len(found) > size * share:
+                accepted = counted(size, f"accepted {unit}")
                 raise KeiError(
-                    f"it is noisy: it fires on {len(found)} of {size} accepted {unit}, such as "
+                    f"it is noisy: it fires {len(found):,} times in {accepted}, such as on "
                     + ", ".join(map(excerpt, found[:MIN_HITS]))
                 )
 

@@ -87,7 +87,7 @@ def test_it_asks_waits_and_then_keeps_what_passes(desk, project):
         ({"pattern": "(?!a)"}, "not valid RE2"),
         ({"good": ["Not your fault."]}, "fires on its good example"),
         ({"pattern": "^your fault"}, "misses the rule's bad example"),
-        ({"pattern": "your"}, "it is noisy: it fires on 3 of 3 accepted lines"),
+        ({"pattern": "your"}, "it is noisy: it fires 3 times in 3 accepted lines"),
         ({"bad": []}, "needs a `kind`, a `bad` example"),
     ],
 )

@@ -19,9 +19,15 @@ from kei_pipeline.workspace import Workspace
 
 
 def show(workspace: Workspace, name: str) -> Json:
+    """As the last build left it."""
+    with as_built(workspace) as store:
+        return described(store, workspace, name)
+
+
+def described(store: Store, workspace: Workspace, name: str) -> Json:
     """`name` may also be a former id or name, or the DNA of any version. `type` says what it is."""
     name = encodable(name).strip()
-    with as_built(workspace) as store, store.transaction(write=False):
+    with store.transaction(write=False):
         look_ups = (look_up(store, name) for look_up in (_rule, _fragment, _decision, _agent))
         found = next(filter(None, look_ups), {})
         if not found or found.get("source", "").startswith(f"{BRANDS}/"):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from kei_pipeline.app import add
 from kei_pipeline.app.api import Rulebook
-from kei_pipeline.app.show import show
+from kei_pipeline.app.show import described
 from kei_pipeline.check.compile.compiler import propose_guard
 from kei_pipeline.check.feedback import give_feedback
 from kei_pipeline.records import Category, TextKind
@@ -36,8 +36,9 @@ class ReadingTools(_Tools):
 
     def show(self, id: str) -> Any:
         """Show a rule, fragment, decision, agent or brand entity, with its history and findings."""
-        with up_to_date(self._workspace):
-            return show(self._workspace, id)
+        workspace = self._workspace
+        with up_to_date(workspace) as (store, _):
+            return described(store, workspace, id)
 
     def pack(
         self, path: str | None = None, task: str | None = None, agent: str | None = None
@@ -126,8 +127,9 @@ class WritingTools(_Tools):
         keys = {"rule": rule, "kind": kind, "bad": bad, "good": good, "language": language}
         tests = {"terms": terms, "pattern": pattern, "unless": unless, "match_case": match_case}
         given = {k: v for k, v in ((other_keys or {}) | keys | tests).items() if v is not None}
-        with up_to_date(self._workspace) as (store, _):
-            return {"guard": propose_guard(store, self._workspace, given)}
+        workspace = self._workspace
+        with up_to_date(workspace) as (store, _):
+            return {"guard": propose_guard(store, workspace, given)}
 
     def feedback(self, finding: str, verdict: Literal["right", "wrong"]) -> Any:
         """Say whether a finding (by id) was right. One marked wrong is not reported again."""

@@ -1,4 +1,9 @@
-"""The stages that only read: what the user's files and git hold now."""
+"""The stages that only read: what the user's files and git hold now.
+
+Each scans for itself, so that it can be materialized alone, and a scan is a very small part of a
+run. `registry` could not use theirs: it scans under the store's lock, and its fingerprints, before
+and after, are there to notice an edit in between.
+"""
 
 from kei_pipeline.app import freshness
 from kei_pipeline.assets.account import Account, Row

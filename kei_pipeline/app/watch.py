@@ -10,6 +10,7 @@ from kei_pipeline.app.freshness import of_build, sealed
 from kei_pipeline.errors import KeiError
 from kei_pipeline.rulebook.guards.file import GUARDS_FILE
 from kei_pipeline.rulebook.opening import store_of
+from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.kit import KIT_FOLDERS
 from kei_pipeline.sources.watching import folders_to_watch, stirrings
 from kei_pipeline.store.sources import all_sources
@@ -52,7 +53,7 @@ def _state(reopen: Callable[[], Workspace]) -> str:
 def places_of_inputs(workspace: Workspace) -> set[Path]:
     """Where the inputs of a build are: what the settings name, and what that imports."""
     settings = workspace.settings
-    named = [SETTINGS_FILE, GUARDS_FILE, "brands", *settings.rules, *settings.memory]
+    named = [SETTINGS_FILE, GUARDS_FILE, BRANDS, *settings.rules, *settings.memory]
     named += [*settings.decisions, *(f"{settings.agents_root}/{part}" for part in KIT_FOLDERS)]
     with suppress(KeiError), store_of(workspace) as store:
         named += all_sources(store)

@@ -26,10 +26,8 @@ def checked_files(workspace: Workspace) -> dict[str, str]:
     return {t.path: digest(t.text, t.unreadable) for t in usual_targets(workspace)}
 
 
-def check_workspace(
-    workspace: Workspace, progress: Progress = no_progress, *, model: bool = True
-) -> Swept:
-    report = check(workspace, usual_targets(workspace), Options(model=model, progress=progress))
+def check_workspace(workspace: Workspace, progress: Progress = no_progress) -> Swept:
+    report = check(workspace, usual_targets(workspace), Options(progress=progress))
     folder = make_state_dir(workspace.state_dir) / "reports"
     contents = {
         workspace.locate(folder / "check.txt"): render(report),

@@ -13,7 +13,9 @@ from kei_pipeline.check.reef.words import words_in
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import AXIS
 from kei_pipeline.rulebook.stems import stem
+from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.files import read_text
+from kei_pipeline.sources.kit import KIT_FOLDERS
 from kei_pipeline.sources.survey import project_files
 from kei_pipeline.workspace import Workspace
 
@@ -26,7 +28,7 @@ TEXT_WORDS = 15
 
 _TESTS = {"test", "tests", "spec", "specs", "__tests__"}
 _FOREIGN = {"node_modules", "vendor", "third_party", "__pycache__", "dist"}
-_KEIS_OWN = ("_manifests", "_blocks", "_roles", "_capabilities", "brands")
+_KEIS_OWN = (*KIT_FOLDERS, BRANDS)
 _RULEBOOK_SUFFIXES = (".md", ".mdc", ".toml", ".json")  # code in `memory/` is still the project's
 
 Folders = dict[str, list[str]]

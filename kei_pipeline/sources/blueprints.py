@@ -100,18 +100,32 @@ def _section(data: Any, where: str, shown: str) -> Section:
         summary=_text(data, "section_summary"),
         design_concept=_text(data, "design_concept"),
         clinical_fact=_text(data, "clinical_fact_covered"),
-        has_image=bool(data.get("use_uploaded_image") or data.get("assigned_images")),
+        has_image=_is_set(data.get("use_uploaded_image")) or _is_set(data.get("assigned_images")),
         content_tags=_tags(data),
     )
 
 
 def _text(data: Mapping[str, Any], key: str) -> str:
-    """An outline may be a list of points."""
-    return "\n".join(strings_in(data.get(key))).strip()
+    """An outline may be a list of points, and a headline or a campaign a number."""
+    value = data.get(key)
+    return str(value) if type(value) in (int, float) else "\n".join(strings_in(value)).strip()
+
+
+def _is_set(value: Any) -> bool:
+    """A spreadsheet's export writes its noes as text."""
+    return bool(value) and str(value).strip().lower() not in (
+        "false",
+        "no",
+        "none",
+        "null",
+        "0",
+        "",
+    )
 
 
 def _tags(data: Mapping[str, Any]) -> tuple[str, ...]:
-    return tuple(map(slugged, strings_in(data.get("content_tags"))))
+    tags = (tag for text in strings_in(data.get("content_tags")) for tag in text.split(","))
+    return tuple(filter(None, map(slugged, tags)))
 
 
 def _choice(data: Mapping[str, Any], key: str, known: tuple[str, ...], shown: str) -> str | None:

@@ -36,3 +36,19 @@ def test_a_malformed_blueprint_is_named(project, value, message):
         read(project, value)
     assert refused.value.path == "plan.json"
     assert message in refused.value.message
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(True, True), ("Yes", True), ("hero.png", True), ("false", False), ("No", False), (0, False)],
+)
+def test_an_image_may_be_denied_in_words(project, written, meant):
+    blueprint = read(project, {"content_blueprint": [HERO | {"use_uploaded_image": written}]})
+    assert blueprint.sections[0].has_image is meant
+
+
+def test_a_number_is_text_and_a_string_may_list_tags(project):
+    given = {"content_blueprint": [HERO | {"headline": 50}], "campaign": 2026}
+    blueprint = read(project, given | {"content_tags": "Partner, spring sale"})
+    assert (blueprint.sections[0].headline, blueprint.campaign) == ("50", "2026")
+    assert blueprint.content_tags == ("partner", "spring_sale")

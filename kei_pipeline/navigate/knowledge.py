@@ -10,7 +10,7 @@ from kei_pipeline.navigate.counts import PLURALS
 from kei_pipeline.records import Entity
 from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.brand_links import strings_in, superseding_cycles
-from kei_pipeline.sources.brand_schema import FOLDERS, LISTS
+from kei_pipeline.sources.brand_schema import FOLDERS, LISTS, slugged
 from kei_pipeline.store import Store
 from kei_pipeline.store.sources import all_sources, entities_of
 
@@ -185,7 +185,9 @@ class KnowledgeBase:
         """An id without its prefix and brand: `rule_acme_one_h1` is `one_h1`."""
         found = self.find(name)
         brand = str(found[1].get("brand_id", self.name)) if found else self.name
-        return name.partition("_")[2].removeprefix(f"{brand}_") or name
+        rest = name.partition("_")[2]
+        spelt = brand if rest.startswith(f"{brand}_") else slugged(brand)
+        return rest.removeprefix(f"{spelt}_") or name
 
 
 def brand_names(store: Store) -> list[str]:

@@ -207,3 +207,14 @@ def test_one_of_a_thing_is_singular(brand):
     build = ("brand", "build", brand.bible)
     assert "waiting for 1 answer;" in brand.project.kei(*build, "--model", "folder:r").stdout
     assert "acme: 1 passage, 1 rule, 0 tokens" in brand.project.kei(*build, "--no-model").stdout
+
+
+@pytest.mark.parametrize("name", ["blue-wave", "Acme"])
+def test_the_name_of_a_brand_is_no_part_of_what_its_rules_are_about(brand, name):
+    brand.build_without_model("--brand", name)
+    hero = {"order": 1, "section_id": "hero", "design_concept": "Plain."}
+    brand.project.write("plan.json", json.dumps({"content_blueprint": [hero]}))
+    plan = ("--blueprint", "plan.json", "--no-model", "--out", "run")
+    wide = brand.project.json("navigate", *plan)["email_wide_rules"]
+    assert [entry["why"] for entry in wide] == ["binds every section"] * 3
+    assert "#### Passage headlines" in brand.project.read("run/brief.md")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from kei_pipeline.navigate.colours import with_long_forms
 from kei_pipeline.navigate.knowledge import BrandRule
 
 _PIXELS = r"(?P<px>\d+(?:\.\d+)?) ?px"
@@ -23,6 +24,12 @@ _STATEMENTS = tuple(
         rf"{_PIXELS} (?:of )?{_PROPERTY} (?:in|on|for|to) (?:every |each |all )?{_ELEMENT}",
     )
 )
+_NEEDLESS = (
+    re.compile(r"(\d) (?=px)"),  # 16 px
+    re.compile(r"(\d\.\d*[1-9]|\d(?=\.0))\.?0+(?![\d.])"),  # 1.50em, 16.0px
+    re.compile(r"(?<![\d.])(0)px"),
+)
+"""What follows the group of each changes no value."""
 _TEXT_PARTS = ("body", "h1", "h2", "headline", "subhead", "footnote")
 _SYNONYMS = {
     "font_size": "size",
@@ -69,7 +76,10 @@ def _plain(value: Any) -> str:
     """A literal in one spelling; empty for what cannot be compared."""
     if not isinstance(value, str | int | float):
         return ""
-    return re.sub(r"(?<=\d) (?=px)", "", " ".join(str(value).lower().split()))
+    text = with_long_forms(" ".join(str(value).lower().split()))
+    for needless in _NEEDLESS:
+        text = needless.sub(r"\1", text)
+    return text
 
 
 def _spelt_out(path: str, value: str) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -90,4 +100,4 @@ def _stated(text: str) -> Iterator[Claim]:
         if quality := found["quality"] or ("size" if found["element"] in _TEXT_PARTS else None):
             parts = [found["owner"], found["element"], *reversed(quality.split())]
             path = ".".join(filter(None, parts))
-            yield from (Claim(*part) for part in _spelt_out(path, f"{found['px']}px"))
+            yield from (Claim(*part) for part in _spelt_out(path, _plain(f"{found['px']}px")))

@@ -12,6 +12,11 @@ def long_form(colour: str) -> str:
     return "#" + (digits if len(digits) >= 6 else "".join(2 * digit for digit in digits))[:6]
 
 
+def with_long_forms(text: str) -> str:
+    """Each colour that has no opacity in its long form, so that equal ones compare equal."""
+    return HEX.sub(lambda found: long_form(found[0]), text)
+
+
 def colours_in(text: str) -> set[str]:
     """Each in its long form."""
     return set(map(long_form, _WITH_OPACITY.findall(text)))

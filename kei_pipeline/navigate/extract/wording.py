@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from kei_pipeline.navigate.colours import with_long_forms
 from kei_pipeline.rulebook.stems import root
 
 New = TypeVar("New")
@@ -39,7 +40,7 @@ def likeness(first: str, second: str) -> float:
 
 def values(text: str) -> set[str]:
     """The colours and numbers of a text, each in one spelling."""
-    found = _VALUE.findall(plain(text).casefold())
+    found = _VALUE.findall(with_long_forms(plain(text).casefold()))
     return {value if value.startswith("#") else f"{float(value):.10g}" for value in found}
 
 

@@ -27,6 +27,7 @@ def test_values_that_the_passage_lacks_make_drafts_and_leave_sentences_uncovered
     ("text", "passage", "missing"),
     [
         ("Use 12px and #ABCDEF.", "Use **12 px** and `#abcdef`.", []),
+        ("Use #FFFFFF.", "Use #FFF.", []),
         ("At most 4 words.", "At most four words.", []),
         ('Say "Don\'t dive."', "Say “Don’t\ndive”.", []),
         ('Say "Acme".', "Say ACME.", ["Acme"]),

@@ -1,5 +1,6 @@
 """A reviewer's last word on a rule, kept in the brand's `overrides.toml` for every later run."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import PurePosixPath
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.navigate.knowledge import KnowledgeBase
 from kei_pipeline.outputs.files import rewrite_text
+from kei_pipeline.records import Notice
 from kei_pipeline.sources.blueprints import Blueprint
 from kei_pipeline.sources.brand_schema import OVERRIDES
 from kei_pipeline.sources.files import text_if_any
@@ -42,6 +44,30 @@ def read_overrides(workspace: Workspace, kb: KnowledgeBase) -> list[Override]:
     if document or not isinstance(tables, list):
         raise KeiError("may hold only [[override]] tables", shown)
     return [_override(table, number, shown) for number, table in enumerate(tables, 1)]
+
+
+def overrides_for(
+    workspace: Workspace, kb: KnowledgeBase, blueprint: Blueprint
+) -> tuple[list[Override], tuple[Notice, ...]]:
+    """Those to apply, and a warning for each that names what is not there.
+
+    One for every blueprint may well name a section that this one lacks.
+    """
+    usable, warnings = [], []
+    sections = [section.id for section in blueprint.sections]
+    for override in (o for o in read_overrides(workspace, kb) if o.is_for(blueprint)):
+        if override.rule not in kb.rules:
+            warnings.append(_unused(kb, "rule", override.rule, kb.rules))
+        elif override.blueprint and override.section not in ("", *sections):
+            warnings.append(_unused(kb, "section", override.section, sections))
+        else:
+            usable.append(override)
+    return usable, tuple(warnings)
+
+
+def _unused(kb: KnowledgeBase, what: str, name: str, known: Iterable[str]) -> Notice:
+    message = f"no {what} '{name}', so its override is not used{did_you_mean(name, known)}"
+    return Notice(overrides_path(kb), None, message)
 
 
 def add_override(workspace: Workspace, kb: KnowledgeBase, override: Override) -> None:

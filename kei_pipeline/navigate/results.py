@@ -30,7 +30,6 @@ class Result:
 
     def as_json(self) -> dict[str, Any]:
         settled, audiences = self.settled, self.plan.audiences
-        reasons = {name: {c.item: c for c in pack.taken} for name, pack in settled.packs.items()}
         return {
             "arch": self.outcome.arch,
             "brand": self.plan.kb.name,
@@ -45,8 +44,8 @@ class Result:
             "copy_findings": [asdict(finding) for finding in self.findings],
             "sections": [self._section(done) for done in self.outcome.sections],
             "email_wide_rules": [
-                self._entry(voters[0], reasons[voters[0]][name]) | {"voted_by": voters}
-                for name, voters in settled.email_wide.items()
+                self._entry(None, choice) | {"voted_by": settled.email_wide[choice.item]}
+                for choice in settled.for_the_email()
             ],
             "stats": self._stats(),
             "rules": self._rules(),
@@ -74,12 +73,12 @@ class Result:
             "error": done.error,
         }
 
-    def _entry(self, section: str, choice: Choice[str]) -> dict[str, Any]:
+    def _entry(self, section: str | None, choice: Choice[str]) -> dict[str, Any]:
         """A rule in a conflict is listed, to be seen, and marked, so as not to be forced."""
         name = choice.item
         own = [c for c in self.settled.conflicts_in(section) if name in c.unforced]
         against = [conflict.other(name) for conflict in own]
-        marks = {"unknown": (section, name) in self.settled.unknown, "conflicts_with": against}
+        marks = {"unknown": self.settled.is_unknown(section, name), "conflicts_with": against}
         why = "; ".join([choice.reason, *(_standing(name, conflict) for conflict in own)])
         return {"id": name, "why": why, **{key: mark for key, mark in marks.items() if mark}}
 

@@ -1,31 +1,25 @@
-"""Run a navigator on a blueprint, then write its result, traces and brief, and store its packs."""
+"""Run a navigator on a blueprint, with the brand and the facts that go with it."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.navigate.brief import briefs
-from kei_pipeline.navigate.documents import json_text
 from kei_pipeline.navigate.facts.plan import Plan
 from kei_pipeline.navigate.job import Job, Navigator
+from kei_pipeline.navigate.keeping import Run, keep, refuse_anothers_files
 from kei_pipeline.navigate.knowledge import KnowledgeBase, brand_names, load_brand
-from kei_pipeline.navigate.overrides import overrides_path, read_overrides
+from kei_pipeline.navigate.overrides import overrides_for
 from kei_pipeline.navigate.results import Result
-from kei_pipeline.navigate.saved import RESULT, traces_left
 from kei_pipeline.navigate.select import select
 from kei_pipeline.navigate.settling import settle
 from kei_pipeline.navigate.wording import check_copy
-from kei_pipeline.outputs.files import make_state_dir, new_folder, remove_file, write_file
 from kei_pipeline.records import Notice, Progress, no_progress
-from kei_pipeline.rulebook.opening import store_of, up_to_date
+from kei_pipeline.rulebook.opening import up_to_date
 from kei_pipeline.sources.blueprints import Blueprint, Section, read_blueprint
 from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.brand_schema import slugged
 from kei_pipeline.store import Store
-from kei_pipeline.store.navigation import Navigation, SectionRule, save_navigation
 from kei_pipeline.store.sources import all_sources
 from kei_pipeline.workspace import Workspace
 
@@ -44,12 +38,6 @@ class Options:
     progress: Progress = no_progress
 
 
-@dataclass(frozen=True)
-class Run:
-    result: Result
-    folder: Path
-
-
 def navigate(
     workspace: Workspace,
     blueprint: Path,
@@ -59,6 +47,8 @@ def navigate(
 ) -> Run:
     """Navigate a blueprint's file. Without `out`, each run gets a new folder."""
     given = read_blueprint(workspace.locate(blueprint), workspace.relative(blueprint))
+    if out:  # before any model is paid
+        refuse_anothers_files(workspace, out)
     with up_to_date(workspace) as (store, warnings):
         kb, notices = current_brand(
             store, options.brand or brand_of(store, given, warnings), warnings
@@ -76,36 +66,14 @@ def decide(
 ) -> Result:
     """The result alone: nothing is written, and no lock is held."""
     started, blueprint = time.monotonic(), _as_stated(given, options)
-    overrides = [o for o in read_overrides(workspace, kb) if o.is_for(blueprint)]
-    for lost in (override.rule for override in overrides if override.rule not in kb.rules):
-        message = f"no rule '{lost}', so its override is not used{did_you_mean(lost, kb.rules)}"
-        notices += (Notice(overrides_path(kb), None, message),)
+    overrides, unused = overrides_for(workspace, kb, blueprint)
     sections = _chosen(blueprint, options.sections)
     outcome = navigator(Job(workspace, kb, blueprint, sections, options.model, options.progress))
     plan = Plan(kb, blueprint)
-    settled = settle(plan, outcome, (o for o in overrides if o.rule in kb.rules))
+    settled = settle(plan, outcome, overrides)
     findings, seconds = tuple(check_copy(plan, settled)), time.monotonic() - started
-    warnings = notices + outcome.warnings + settled.warnings
+    warnings = notices + unused + outcome.warnings + settled.warnings
     return Result(plan, outcome, settled, findings, options.design_concept, seconds, warnings)
-
-
-def keep(workspace: Workspace, result: Result, out: Path | None = None) -> Run:
-    folder = workspace.locate(out) if out else _new_folder(workspace, result)
-    files = result.trace_files() | briefs(result)
-    files[RESULT] = json_text(result.as_json())
-    for name in traces_left(workspace, folder) - files.keys():
-        remove_file(folder / name)
-    for name, text in files.items():
-        write_file(workspace.locate(folder / name), text.encode(errors="replace"))
-    blueprint, settled = result.plan.blueprint, result.settled
-    about = (result.plan.kb.name, blueprint.path, result.outcome.arch)
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    counts = (len(settled.conflicts), len(result.findings))
-    skipped = [section.id for section in blueprint.sections if section.id not in settled.packs]
-    with store_of(workspace) as store, store.transaction():
-        run = Navigation(*about, now, workspace.relative(folder), *counts)
-        save_navigation(store, run, _rows(result), skipped)
-    return Run(result, folder)
 
 
 def brand_of(store: Store, blueprint: Blueprint, warnings: tuple[Notice, ...] = ()) -> str:
@@ -164,23 +132,3 @@ def _chosen(blueprint: Blueprint, wanted: tuple[str, ...]) -> tuple[Section, ...
         advice = did_you_mean(unknown[0], ids) or f"; it has: {', '.join(ids)}"
         raise KeiError(f"has no section '{unknown[0]}'{advice}", blueprint.path)
     return tuple(section for section in blueprint.sections if not names or section.id in names)
-
-
-def _new_folder(workspace: Workspace, result: Result) -> Path:
-    parts = (result.outcome.arch, result.plan.kb.name, Path(result.plan.blueprint.path).stem)
-    name = f"{datetime.now():%Y%m%d_%H%M%S}_{'_'.join(parts)}"
-    return new_folder(workspace.locate(make_state_dir(workspace.state_dir) / "outputs"), name)
-
-
-def _rows(result: Result) -> Iterator[SectionRule]:
-    settled = result.settled
-    for position, section in enumerate(result.plan.blueprint.sections, 1):
-        if pack := settled.packs.get(section.id):
-            for choice in pack.taken:
-                bucket = "email_wide" if choice.item in settled.email_wide else "targeted"
-                unknown = (section.id, choice.item) in settled.unknown
-                yield SectionRule(section.id, position, choice.item, bucket, choice.reason, unknown)
-            for choice in pack.left_out:
-                yield SectionRule(
-                    section.id, position, choice.item, "excluded", choice.reason, False
-                )

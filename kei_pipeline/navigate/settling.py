@@ -28,8 +28,25 @@ class Settled:
     def targeted(self, section: str) -> list[Choice[str]]:
         return [c for c in self.packs[section].taken if c.item not in self.email_wide]
 
-    def conflicts_in(self, section: str) -> list[Conflict]:
-        return [conflict for conflict, sections in self.conflicts.items() if section in sections]
+    def for_the_email(self) -> list[Choice[str]]:
+        """The email-wide rules, each with the reason of the first section that chose it."""
+        taken = {(name, c.item): c for name, pack in self.packs.items() for c in pack.taken}
+        return [taken[voters[0], rule] for rule, voters in self.email_wide.items()]
+
+    def is_unknown(self, section: str | None, rule: str) -> bool:
+        """Here and below, None in place of a section is the whole email."""
+        return (section or self.email_wide[rule][0], rule) in self.unknown
+
+    def conflicts_in(self, section: str | None) -> list[Conflict]:
+        return [c for c, sections in self.conflicts.items() if section in (None, *sections)]
+
+    def suspending(self, section: str | None) -> list[Conflict]:
+        """Those that put a value out of use. An exception for some sections leaves the email's."""
+        return [
+            conflict
+            for conflict in self.conflicts_in(section)
+            if section or not conflict.winner or len(self.conflicts[conflict]) == len(self.packs)
+        ]
 
     def item(self, rule: str) -> str:
         """What stands for a rule in the packs."""

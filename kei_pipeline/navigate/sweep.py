@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError
-from kei_pipeline.navigate.runs import Options, Run, brand_of, current_brand, decide, keep
+from kei_pipeline.navigate.keeping import Run, keep
+from kei_pipeline.navigate.runs import Options, brand_of, current_brand, decide
 from kei_pipeline.navigate.select import ARCH
 from kei_pipeline.outputs.files import make_state_dir
 from kei_pipeline.records import Notice

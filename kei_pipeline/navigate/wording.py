@@ -65,7 +65,7 @@ def _check(
         return
     groups = [sections] if settled.item(rule.id) in settled.email_wide else [[s] for s in sections]
     for group in groups:
-        owed = _is_owed(rule, plan) and any((s.id, rule.id) not in settled.unknown for s in group)
+        owed = _is_owed(rule, plan) and not all(settled.is_unknown(s.id, rule.id) for s in group)
         for finding in _statement(rule, piece, group):
             if owed or finding.kind != "missing":
                 yield finding

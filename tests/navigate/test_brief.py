@@ -48,3 +48,19 @@ def test_the_page_shows_swatches_and_text_as_text_at_any_width(run):
         swatch = page.locator("#section-2 .rule .colour i").first
         assert swatch.evaluate("e => getComputedStyle(e).backgroundColor") == "rgb(255, 255, 255)"
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+@pytest.mark.parametrize("name", ["brief.md", "brief.html", "result.json"])
+def test_a_file_that_no_run_wrote_is_not_replaced(fernway, name):
+    fernway.project.write(f"run/{name}", '{"notes": "mine"}')
+    assert f"run/{name}: is not as `kei navigate` left it" in fernway.run(exit_code=2).stderr
+    assert fernway.project.read(f"run/{name}") == '{"notes": "mine"}'
+
+
+def test_a_brief_is_replaced_until_somebody_edits_it(fernway, run):
+    brief = run / "brief.md"
+    brief.write_bytes(brief.read_bytes().replace(b"\n", b"\r\n"))
+    fernway.run()
+    brief.write_text(brief.read_text() + "Ask legal about the offer.\n")
+    fernway.run(exit_code=2)
+    assert "Ask legal" in brief.read_text()

@@ -95,3 +95,36 @@ def test_an_override_decides_a_conflict(fernway):
     why = ("--brand", "fernway", "--why", "Too small")
     fernway.project.kei("brand", "override", "exclude", "rule_fernway_b", *why)
     assert conflicts(fernway) == []
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "found"),
+    [
+        ("#FFF", "#ffffff", 0),
+        ("0", "0px", 0),
+        ("1.50em", "1.5em", 0),
+        ("#FFF", "#FFF000", 1),
+        ("1px", "10px", 1),
+    ],
+)
+def test_two_spellings_of_one_value_are_no_conflict(fernway, one, other, found):
+    for name, value in (("one", one), ("other", other)):
+        fernway.add(token(name, value), rule(name, "So.", **binds(body__style=name)))
+    assert len(conflicts(fernway)) == found
+
+
+@pytest.mark.parametrize("place", ["hero", "cta"], ids=["first section", "last section"])
+@pytest.mark.parametrize(
+    ("precedence", "mark", "value"),
+    [(0, "In conflict", "**see Conflicts**"), (1, "Has exception", "**32px**")],
+)
+def test_an_email_wide_rule_shows_a_conflict_in_any_section(
+    fernway, place, precedence, mark, value
+):
+    local = rule("x", "Section padding is 12px.", True, precedence=precedence, **selects(place))
+    fernway.add(*PADDINGS, ROOMY, local)
+    entries = {entry["id"]: entry for entry in fernway.navigate()["email_wide_rules"]}
+    assert entries[ROOMY["id"]]["conflicts_with"] == [local["id"]]
+    card = fernway.project.read("run/brief.md").partition("#### Roomy")[2].partition("Why:")[0]
+    assert mark in card
+    assert value in card

@@ -66,3 +66,14 @@ def test_overrides_conflicts_and_copy_reach_a_navigator_of_passages(fernway):
     assert "'rule_fernway_a' is not a whole passage" in result["warnings"][0]["message"]
     assert [conflict["about"] for conflict in result["conflicts"]] == ["body.size"]
     assert [finding["kind"] for finding in result["copy_findings"]] == ["missing"]
+
+
+def test_an_override_for_a_section_that_its_blueprint_lacks_is_warned_of(fernway):
+    override(fernway, "exclude", "friendly", "--section", "of_another_blueprint")
+    override(fernway, "exclude", "friendly", "--section", "offer", "--blueprint", "bulbs.json")
+    assert fernway.run("--sections", "hero").stderr == ""
+    override(fernway, "exclude", "friendly", "--section", "ofer", "--blueprint", "bulbs.json")
+    assert (
+        "no section 'ofer', so its override is not used; did you mean 'offer'?"
+        in fernway.run().stderr
+    )

@@ -24,7 +24,7 @@ from kei_pipeline.workspace import Workspace
 from kei_pipeline.workspace.model import real_path
 
 if TYPE_CHECKING:
-    from kei_pipeline.navigate.runs import Run
+    from kei_pipeline.navigate.keeping import Run
 
 _ARCHES = click.Choice(["select", "a", "b", "c", "d", "e", "all"], case_sensitive=False)
 
@@ -94,7 +94,7 @@ def _report(workspace: Workspace, run: "Run", as_json: bool) -> None:
         name = done.section.id
         if done.ruleset:
             targeted = settled.targeted(name)
-            unknown = sum((name, choice.item) in settled.unknown for choice in targeted)
+            unknown = sum(settled.is_unknown(name, choice.item) for choice in targeted)
             rows.append((name, ", ".join(done.ruleset.section_types), len(targeted), unknown))
         else:
             complain(f"warning: section '{name}' failed: {done.error}")

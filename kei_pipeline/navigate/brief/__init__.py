@@ -8,16 +8,28 @@ from typing import Any
 from kei_pipeline.navigate.brief.view import view_of
 from kei_pipeline.navigate.colours import HEX
 from kei_pipeline.navigate.results import Result
-from kei_pipeline.text import printable
+from kei_pipeline.outputs.marks import mark_of, marked
+from kei_pipeline.text import encodable, printable
+
+BRIEFS = {"brief.html": "<!doctype html>\n", "brief.md": ""}
+"""Each file, with what must come before kei's mark."""
 
 _MARKUP = re.compile(r"([\\`*\[\]<>|]|(?<!\w)_|_(?!\w))")
 
 
 def briefs(result: Result) -> dict[str, str]:
     """Each form of the brief, by its file's name."""
-    view = view_of(result)
-    names = ("brief.html", "brief.md")
-    return {name: _templates().get_template(f"{name}.jinja").render(view) for name in names}
+    view, files = view_of(result), {}
+    for name, opening in BRIEFS.items():
+        body = _templates().get_template(f"{name}.jinja").render(view)
+        files[name] = opening + marked(name, "its blueprint", "", encodable(body.rstrip()))
+    return files
+
+
+def is_untouched(name: str, text: str) -> bool:
+    """Whether a text is a brief as it was written."""
+    mark = mark_of(name, text.removeprefix(BRIEFS[name]))
+    return mark is not None and mark.intact
 
 
 @cache

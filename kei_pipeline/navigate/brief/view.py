@@ -49,11 +49,8 @@ class Card:
 
 def view_of(result: Result) -> dict[str, Any]:
     settled, kb = result.settled, result.plan.kb
-    first = next(iter(settled.packs.values()), None)
-    wide = [
-        choice for choice in (first.taken if first else ()) if choice.item in settled.email_wide
-    ]
-    cards = sorted(_cards(result, first.target if first else "", wide), key=lambda c: c.group)
+    wide = sorted(settled.for_the_email(), key=lambda choice: choice.item)
+    cards = sorted(_cards(result, None, wide), key=lambda card: card.group)
     conflicts = [_conflict(result, *entry) for entry in settled.conflicts.items()]
     return {
         "brand": kb.name,
@@ -92,7 +89,7 @@ def _section(result: Result, done: SectionOutcome) -> dict[str, Any]:
         "colours": _colours(_cards(result, section.id, list(pack.taken), groups)) if pack else [],
         "cards": _cards(result, section.id, targeted, groups),
         "left_out": [
-            (_title(kb, c.item), _words(c.reason)) for c in (pack.left_out if pack else ())
+            (_title(kb, c.item), _reason(kb, c.reason)) for c in (pack.left_out if pack else ())
         ],
     }
 
@@ -104,21 +101,24 @@ def _colours(cards: list[Card]) -> list[Value]:
 
 
 def _cards(
-    result: Result, section: str, choices: list[Choice[str]], groups: frozenset[str] = frozenset()
+    result: Result,
+    section: str | None,
+    choices: list[Choice[str]],
+    groups: frozenset[str] = frozenset(),
 ) -> list[Card]:
     """The strongest first, and of those the surest and the highest in precedence."""
     if (passages := result.outcome.passages) is not None:
         rows = ((choice, passages[choice.item]) for choice in choices)
         return [Card(c.item, row["title"], row["rule_text"], c.reason) for c, row in rows]
     kb, settled = result.plan.kb, result.settled
-    conflicts = settled.conflicts_in(section)
+    conflicts, suspending = settled.conflicts_in(section), settled.suspending(section)
     disputed = {name for conflict in conflicts if not conflict.winner for name in conflict.rules}
     outranked = {conflict.other(conflict.winner) for conflict in conflicts if conflict.winner}
     holding = {("background_group", group) for group in groups}
     holding |= {("audience", name) for name in result.plan.audiences or ()}
     ranked = []
     for choice in choices:
-        rule, unknown = kb.rules[choice.item], (section, choice.item) in settled.unknown
+        rule, unknown = kb.rules[choice.item], settled.is_unknown(section, choice.item)
         marks = {
             "Compliance": bool(rule.governance),
             "In conflict": rule.id in disputed,
@@ -130,13 +130,13 @@ def _cards(
             id=rule.id,
             title=_title(kb, rule.id),
             text=_readable(kb, rule.text),
-            why=_words(choice.reason),
+            why=_reason(kb, choice.reason),
             group=_CLASSES.get(rule.rule_class, rule.rule_class.capitalize()),
             strength=_STRENGTHS["hard_constraint" if rule.is_hard else rule.hardness],
             marks=tuple(mark for mark, given in marks.items() if given),
             values=tuple(
                 _in_dispute(_value(binding, holding))
-                if any(conflict.suspends(rule.id, binding["path"]) for conflict in conflicts)
+                if any(conflict.suspends(rule.id, binding["path"]) for conflict in suspending)
                 else _value(binding, holding)
                 for binding in bindings(kb, rule)
             ),
@@ -207,6 +207,10 @@ def _readable(kb: KnowledgeBase, text: str) -> str:
     return re.sub(r"\b(?:tok|ast)_\w+", named, text)
 
 
+def _reason(kb: KnowledgeBase, why: str) -> str:
+    return _words(re.sub(r"\bsub_\w+", lambda found: kb.short_id(found[0]), why))
+
+
 def _title(kb: KnowledgeBase, name: str) -> str:
     return _sentence(kb.short_id(name)) if name in kb.rules else name
 
@@ -217,5 +221,4 @@ def _sentence(name: str) -> str:
 
 
 def _words(text: str) -> str:
-    spaced = re.sub(r"\bsub_[^\W_]+_", "", text).replace("_", " ")
-    return _CAPITALS.sub(lambda found: found[0].upper(), spaced)
+    return _CAPITALS.sub(lambda found: found[0].upper(), text.replace("_", " "))

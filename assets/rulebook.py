@@ -7,10 +7,10 @@ from kei_pipeline.assets.inputs import brand_files, commits, decision_files, man
 from kei_pipeline.assets.resources import Audience
 from kei_pipeline.assets.stage import Check, stage
 from kei_pipeline.records import Notice
-from kei_pipeline.rulebook.guards import refresh_guards
+from kei_pipeline.rulebook.guards.refreshing import refresh_guards
 from kei_pipeline.rulebook.opening import store_of, version_of
 from kei_pipeline.rulebook.sync import sync
-from kei_pipeline.sources.fragments import lost_lines, split
+from kei_pipeline.sources.fragments import lost_lines, parse, split
 from kei_pipeline.sources.scan import scan
 from kei_pipeline.stamps import digest
 from kei_pipeline.store.agents import all_agents
@@ -29,7 +29,7 @@ RULEBOOK = "rulebook"
 def fragments(workspace: Workspace, audience: Audience) -> Account:
     """Each rule file, split at its second-level headings."""
     files = [file for file in scan(workspace).files if file.kind in ("rule", "memory")]
-    readings = [split(file) for file in files]
+    readings = [split(parse(file)) for file in files]
     found = [fragment for reading in readings for fragment in reading.fragments]
     return Account(
         digest(*(f"{fragment.name} {fragment.markdown}" for fragment in found)),

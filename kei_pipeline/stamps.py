@@ -10,13 +10,13 @@ _HERE = os.path.dirname(__file__)
 
 def digest(*parts: str | bytes) -> str:
     """SHA-256 of the parts joined by NUL, in hex. One part gives its plain SHA-256."""
-    encoded = (p.encode(errors="surrogatepass") if isinstance(p, str) else p for p in parts)
+    encoded = [p.encode(errors="surrogatepass") if isinstance(p, str) else p for p in parts]
     return hashlib.sha256(b"\0".join(encoded)).hexdigest()
 
 
 def short_digest(text: str) -> str:
     """The eight hex digits that a DNA uses for a body or a path."""
-    return digest(text)[:8]
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
 
 
 @cache

@@ -12,16 +12,16 @@ from kei_pipeline.agents.exported import Exported
 from kei_pipeline.agents.targets.tools import CODEX, TOOLS, places_of, tools_named
 from kei_pipeline.outputs.files import remove_drafts
 from kei_pipeline.outputs.survey import Place, survey
-from kei_pipeline.records import Notice
 from kei_pipeline.rulebook.opening import version_of
 from kei_pipeline.sources.kit import read_kit
 from kei_pipeline.sources.tool_files import nested_agents_files
 from kei_pipeline.stamps import code_stamp, digest
 from kei_pipeline.store import Store
+from kei_pipeline.store.columns import dump_notices, load_notices
 from kei_pipeline.store.registry import registry_stamp
 from kei_pipeline.workspace import SETTINGS_FILE, Workspace
 
-_MEMO = "export"
+_MEMO, _WARNINGS = "export", "export.warnings"
 
 
 def export(
@@ -50,7 +50,7 @@ def export(
             return digest(inputs, repr(sorted(files.items())), repr(sorted(found.digests.items())))
 
         if memo.get("state") == state(memo.get("consulted", ())):
-            return Exported(warnings=tuple(Notice(*w) for w in memo["warnings"]), repeated=True)
+            return Exported(warnings=load_notices(store.recall(_WARNINGS)), repeated=True)
 
         from kei_pipeline.agents.writing import Job, write_outputs
 
@@ -64,7 +64,7 @@ def export(
                 "places": sorted(places_of(workspace, standing) | subfolders),
                 "consulted": consulted,
                 "state": state(consulted) if settled else None,
-                "warnings": [(w.path, w.line, w.message) for w in exported.warnings],
             }
             store.remember(_MEMO, json.dumps(memo))
+            store.remember(_WARNINGS, dump_notices(exported.warnings))
         return exported

@@ -9,7 +9,7 @@ import duckdb
 
 from kei_pipeline.analytics.mirror import open_mirror
 from kei_pipeline.errors import KeiError
-from kei_pipeline.sources.fragments import unclaimed
+from kei_pipeline.sources.names import unclaimed
 from kei_pipeline.text import encodable
 from kei_pipeline.workspace import Workspace
 

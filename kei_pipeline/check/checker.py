@@ -15,7 +15,8 @@ from kei_pipeline.check.silence import Silencer
 from kei_pipeline.check.targets import Target, lines_of
 from kei_pipeline.limits import MAX_FINDINGS
 from kei_pipeline.records import Finding, Notice, Progress, no_progress
-from kei_pipeline.rulebook.guards import GuardSet, load_guards
+from kei_pipeline.rulebook.guards.guard_set import GuardSet
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.store import Store
 from kei_pipeline.store.rule_ids import rule_ids_by_selector
 from kei_pipeline.workspace import Workspace

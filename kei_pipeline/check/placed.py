@@ -11,8 +11,8 @@ from kei_pipeline.check.reef.lanes import Reef, load_reef
 from kei_pipeline.check.report import Checked, Report
 from kei_pipeline.check.targets import Target
 from kei_pipeline.records import ALWAYS, Fragment, Rule, Source
-from kei_pipeline.rulebook.guards import load_guards
 from kei_pipeline.rulebook.guards.guard_set import Posted
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.store import Store
 from kei_pipeline.workspace import Workspace
 

@@ -20,7 +20,7 @@ from kei_pipeline.llm.hosts import connect
 from kei_pipeline.llm.judges import NOT_OLLAMA
 from kei_pipeline.llm.ollama import CHAT_SECONDS, Model
 from kei_pipeline.records import Progress, no_progress
-from kei_pipeline.rulebook.guards import load_guards
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.opening import up_to_date
 from kei_pipeline.store import Store
 from kei_pipeline.store.rule_ids import rule_ids_by_selector

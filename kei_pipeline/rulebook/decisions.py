@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from kei_pipeline.records import Decision, Notice
 from kei_pipeline.sources.commit_decisions import COMMIT_SOURCE
 from kei_pipeline.sources.decisions.statuses import IN_PART
-from kei_pipeline.sources.fragments import slugify
+from kei_pipeline.sources.names import slugify
 
 _NUMBER = re.compile(r"(?:(?:adr|dr?|decision|record)-?)?0*(\d{1,6})(?:-(?!\d\d-\d\d)|$)")
 _SHA = re.compile(r"(?:commit[: ])?([0-9a-f]{7,40})")

@@ -10,7 +10,7 @@ from kei_pipeline.rulebook.dates import Calendar
 from kei_pipeline.rulebook.renames import renames
 from kei_pipeline.rulebook.sync_decisions import decision_warnings, sync_commits, sync_decisions
 from kei_pipeline.rulebook.versions import BlockPath, Changes, adopt_foreign, register, section_path
-from kei_pipeline.sources.fragments import unclaimed
+from kei_pipeline.sources.names import unclaimed
 from kei_pipeline.sources.scan import Scan, scan
 from kei_pipeline.stamps import digest
 from kei_pipeline.store import Store

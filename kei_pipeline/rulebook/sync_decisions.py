@@ -1,14 +1,13 @@
 """Keep the store's commits and decisions in step with git and the changed sources."""
 
-import json
 from collections.abc import Collection, Iterable
-from dataclasses import astuple
 
 from kei_pipeline.records import Decision, Notice
 from kei_pipeline.rulebook.dates import Calendar
 from kei_pipeline.sources import git
-from kei_pipeline.sources.fragments import unclaimed
+from kei_pipeline.sources.names import unclaimed
 from kei_pipeline.store import Store
+from kei_pipeline.store.columns import dump_notices, load_notices
 from kei_pipeline.store.decisions import all_decisions, replace_decisions
 from kei_pipeline.store.sources import add_commits, forget_commits, recent_commits
 from kei_pipeline.workspace import Workspace
@@ -54,8 +53,8 @@ def sync_decisions(
     linked, warnings = link(sorted(after.values(), key=lambda decision: decision.id))
     changed = [decision for decision in linked if before.get(decision.id) != decision]
     replace_decisions(store, (before.keys() - after.keys()) | {d.id for d in changed}, changed)
-    store.remember("decision_warnings", json.dumps(list(map(astuple, warnings))))
+    store.remember("decision_warnings", dump_notices(warnings))
 
 
-def decision_warnings(store: Store) -> list[Notice]:
-    return [Notice(*warning) for warning in json.loads(store.recall("decision_warnings") or "[]")]
+def decision_warnings(store: Store) -> tuple[Notice, ...]:
+    return load_notices(store.recall("decision_warnings"))

@@ -9,11 +9,12 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_PARSED_LINES
+from kei_pipeline.sources.blocks import Tree
 from kei_pipeline.sources.brands import passage_title
 from kei_pipeline.sources.files import entries, parse_json, read_bytes, read_json, read_text
-from kei_pipeline.sources.fragments import slugify
 from kei_pipeline.sources.header import split_header
-from kei_pipeline.sources.markdown import Heading, as_meant, headings, parsed_part
+from kei_pipeline.sources.markdown import Heading, as_meant, parsed_part
+from kei_pipeline.sources.names import slugify
 from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
 
@@ -146,7 +147,7 @@ def _markdown_passages(text: str) -> Iterator[BiblePassage]:
     header = split_header(as_meant(text))
     lines = header.body.split("\n")
     opening, closing = Heading(0, "", 0, 0), Heading(0, "", len(lines), len(lines))
-    found = [heading for heading in headings(header.body) if heading.level <= 3]
+    found = [heading for heading in Tree(header.body).headings if heading.level <= 3]
     category = _FIRST_CATEGORY
     counts: Counter[str] = Counter()
     for heading, following in pairwise([opening, *found, closing]):

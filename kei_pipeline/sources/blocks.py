@@ -9,11 +9,19 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from kei_pipeline.limits import MAX_DEPTH
-from kei_pipeline.sources.markdown import TAG_LINE, as_meant, events, parsed_part
+from kei_pipeline.sources.markdown import (
+    TAG_LINE,
+    Heading,
+    as_meant,
+    events,
+    heading_in,
+    parsed_part,
+)
 
 BOLD, END_BOLD, ITALIC, END_ITALIC = "\x01", "\x02", "\x03", "\x04"
 
 Kind = Literal["heading", "paragraph", "code", "list", "item", "table", "row", "cell"]
+Span = dict[str, int]
 
 _MARKS = re.compile("[\x01-\x04]")
 _KINDS: dict[str, Kind] = {
@@ -27,6 +35,7 @@ _KINDS: dict[str, Kind] = {
     "TableRow": "row",
     "TableCell": "cell",
 }
+_CONTAINERS = {"Item", "List", "Table"}
 _OPENING = {"Strong": BOLD, "Emphasis": ITALIC}
 _CLOSING = {"Strong": END_BOLD, "Emphasis": END_ITALIC}
 _FORMATTING_TAG = re.compile(r"</?(?:[abiu]|em|strong|su[bp]|kbd)>|<(?:!--|a\s|br\b)", re.I)
@@ -53,7 +62,7 @@ class Block:
 
 def blocks(text: str, first_line: int = 1) -> list[Block]:
     """The blocks of a text. Quotes are transparent, and comments are left out."""
-    return _Tree(as_meant(parsed_part(text)), first_line).grow()
+    return Tree(parsed_part(text), first_line).blocks
 
 
 def plain(text: str) -> str:
@@ -94,96 +103,114 @@ def flattened(found: list[Block]) -> str:
     return "\n".join(filter(None, lines))
 
 
-class _Tree:
-    def __init__(self, text: str, first_line: int) -> None:
-        self._text = text
+class Tree:
+    """One pass over the parser's events. A build spends a tenth of its time here."""
+
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self.blocks: list[Block] = []
+        self.headings: list[Heading] = []
+        """Those of the document itself: not in code, lists or quotes."""
+        text = as_meant(text)
         self._data = text.encode()
-        self._line, self._counted = first_line, 0
-        self._open = [Block("item", first_line)]
-        self._too_deep = 0
+        self._first_line = self._line = first_line
+        self._counted = self._too_deep = self._quotes = 0
+        self._open = [Block("item", first_line, children=self.blocks)]
         self._words: list[str] = []
-        self._start = self._end = 0
+        self._first = self._last = {"start": 0, "end": 0}
+        """The spans of the first and the last of those words."""
+        self._grow(_without_wrapping_tags(text))
 
-    def grow(self) -> list[Block]:
-        for event, span in events(self._without_wrapping_tags()):
-            if type(event) is str:
-                self._word("\n" if event.endswith("Break") else "", span)
-                continue
-            name, value = event.popitem()
-            if name == "Text":
-                self._word(value, span)
-            elif name == "Start":
-                self._opened(value, span)
-            elif name == "End":
-                self._closed(value, span)
-            elif name == "Code":
-                self._word(self._data[span["start"] : span["end"]].decode(), span)
-            elif name == "InlineHtml":
-                self._word(_tag_as_text(value), span)
-        return self._open[0].children
+    def _grow(self, text: str) -> None:
+        words = self._words
+        for event, span in events(text):
+            if "Text" in event:
+                word = event["Text"]
+            elif "Start" in event:
+                word = self._opened(event["Start"], span)
+            elif "End" in event:
+                word = self._closed(event["End"], span)
+            else:
+                word = self._word_of(event, span)
+            if word:
+                if not words:
+                    self._first = span
+                words.append(word)
+                self._last = span
 
-    def _without_wrapping_tags(self) -> str:
-        """Rules are often wrapped in `<rules>`, which CommonMark would make one opaque block."""
-        if "<" not in self._text:
-            return self._text
-        return TAG_LINE.sub(lambda tag: " " * len(tag[0].encode()), self._text)
+    def _word_of(self, event: Any, span: Span) -> str:
+        if type(event) is str:
+            return "\n" if event.endswith("Break") else ""
+        if "Code" in event:
+            return self._data[span["start"] : span["end"]].decode()
+        return _tag_as_text(event["InlineHtml"]) if "InlineHtml" in event else ""
 
-    def _word(self, word: str, span: dict[str, int]) -> None:
-        if word:
-            if not self._words:
-                self._start = span["start"]
-            self._words.append(word)
-            self._end = span["end"]
-
-    def _opened(self, tag: Any, span: dict[str, int]) -> None:
-        name = tag if isinstance(tag, str) else next(iter(tag))
+    def _opened(self, tag: Any, span: Span) -> str:
+        (name,) = (tag,) if type(tag) is str else tag
         if name not in _KINDS:
-            self._word(_OPENING.get(name, ""), span)
-            return
-        self._end_bare_paragraph()
+            self._quotes += name == "BlockQuote"
+            return _OPENING.get(name, "")
+        if self._words:
+            self._end_bare_paragraph()
         if len(self._open) > 2 * MAX_DEPTH:  # deeper blocks become paragraphs of the deepest
             self._too_deep += 1
-            return
+            return ""
         block = Block(_KINDS[name], self._line_at(span["start"]))
         if name == "Heading":
             block.level = int(tag[name]["level"][1])
+            self._note_heading(block, span)
         self._open[-1].children.append(block)
         self._open.append(block)
+        return ""
 
-    def _closed(self, tag: Any, span: dict[str, int]) -> None:
-        name = tag if isinstance(tag, str) else next(iter(tag))
+    def _note_heading(self, block: Block, span: Span) -> None:
+        if len(self._open) == 1 and not self._quotes:
+            written = self._data[span["start"] : span["end"]].decode()
+            if heading := heading_in(written, block.level, block.line - self._first_line):
+                self.headings.append(heading)
+
+    def _closed(self, tag: Any, span: Span) -> str:
+        (name,) = (tag,) if type(tag) is str else tag
         if name not in _KINDS:
-            self._word(_CLOSING.get(name, ""), span)
-            self._end = span["end"]
-        elif self._too_deep:
-            self._end_bare_paragraph()
-            self._too_deep -= 1
-        elif name in ("Item", "List", "Table"):
-            self._end_bare_paragraph()
-            self._open.pop()
-        else:
-            block = self._open.pop()
-            block.markdown = self._data[span["start"] : span["end"]].decode().strip()
-            block.text = "".join(self._words)
-            if block.kind == "code" and "<" in block.markdown:
-                block.text = _code_with_its_tags(block)
-            self._words = []
+            self._quotes -= name == "BlockQuote"
+            self._last = span
+            return _CLOSING.get(name, "")
+        if self._too_deep or name in _CONTAINERS:
+            if self._words:
+                self._end_bare_paragraph()
+            if self._too_deep:
+                self._too_deep -= 1
+            else:
+                self._open.pop()
+            return ""
+        block = self._open.pop()
+        block.markdown = self._data[span["start"] : span["end"]].decode().strip()
+        block.text = "".join(self._words)
+        if name == "CodeBlock" and "<" in block.markdown:
+            block.text = _code_with_its_tags(block)
+        self._words.clear()
+        return ""
 
     def _end_bare_paragraph(self) -> None:
         """The words of an item in a tight list come with no paragraph round them."""
-        if self._words:
-            start = self._start
-            start -= self._data[start - 1 : start] in (b"[", b"\\")
-            markdown = self._data[start : self._end].decode()
-            paragraph = Block("paragraph", self._line_at(start), markdown, "".join(self._words))
-            self._open[-1].children.append(paragraph)
-            self._words = []
+        start = self._first["start"]
+        start -= self._data[start - 1] in b"[\\"
+        markdown = self._data[start : self._last["end"]].decode()
+        paragraph = Block("paragraph", self._line_at(start), markdown, "".join(self._words))
+        self._open[-1].children.append(paragraph)
+        self._words.clear()
 
     def _line_at(self, offset: int) -> int:
         if offset > self._counted:
             self._line += self._data.count(b"\n", self._counted, offset)
             self._counted = offset
         return self._line
+
+
+def _without_wrapping_tags(text: str) -> str:
+    """Rules are often wrapped in `<rules>`, which CommonMark would make one opaque block."""
+    if "\n<" not in text and not text.startswith("<"):
+        return text
+    return TAG_LINE.sub(lambda tag: " " * len(tag[0].encode()), text)
 
 
 def _tag_as_text(tag: str) -> str:

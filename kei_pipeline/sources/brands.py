@@ -28,7 +28,7 @@ from kei_pipeline.sources.brand_links import (
 )
 from kei_pipeline.sources.brand_schema import BIBLE, FOLDERS, GRAPH, LISTS, REGISTRIES, slugged
 from kei_pipeline.sources.files import parse_json
-from kei_pipeline.sources.fragments import unclaimed
+from kei_pipeline.sources.names import unclaimed
 
 _ID = re.compile(r"[^/\\]+")  # it names a file
 _PRIORITIES = {"hard_constraint": 9, "strong_default": 6, "soft_guidance": 3}

@@ -1,15 +1,16 @@
 """Split a source into fragments at its second-level headings, losing no line."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterator
-from itertools import count, pairwise
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 from kei_pipeline.limits import MAX_PARSED_LINES
 from kei_pipeline.records import ALWAYS, Fragment, Notice, Reading, Source, SourceFile
+from kei_pipeline.sources.blocks import Block, Tree
 from kei_pipeline.sources.header import Header, scope_of, split_header
-from kei_pipeline.sources.markdown import Heading, as_meant, headings, parsed_part
+from kei_pipeline.sources.markdown import Heading, as_meant, parsed_part
+from kei_pipeline.sources.names import is_prose, slugify, unclaimed
 
 ROOT_SECTION = "_root"
 REST_SECTION = "_rest"
@@ -17,35 +18,33 @@ _NOT_PARSED = (
     f"is past the limit of {MAX_PARSED_LINES:,} lines of text, so the rest is not split,"
     " and gives no rules or decisions; split the file"
 )
-_PROSE_SUFFIXES = (".md", ".mdc", ".markdown", ".mdx", ".txt")
 
 
-def slugify(heading: str) -> str:
-    """Lower case, with one dash for each run of what is neither letter nor number."""
-    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", heading).lower()).strip("-")
+class Document(NamedTuple):
+    """A source, parsed once for all who read it."""
+
+    file: SourceFile
+    header: Header
+    blocks: list[Block]
+    headings: list[Heading]
+    rest: int | None = None
+    """The first line of the body that is past the limit, counted from 0."""
 
 
-def unclaimed(name: str, taken: Container[str], start: int = 2) -> str:
-    """`name`, or the first of `name-2`, `name-3`… that is free. `start` skips used numbers."""
-    if name not in taken:
-        return name
-    return next(numbered for n in count(max(start, 2)) if (numbered := f"{name}-{n}") not in taken)
-
-
-def is_prose(path: str) -> bool:
-    """Whether a source is read as Markdown. An imported `package.json`, say, is not."""
-    name = path.rpartition("/")[2].lower()
-    return name.endswith(_PROSE_SUFFIXES) or "." not in name.lstrip(".")
-
-
-def split(file: SourceFile) -> Reading:
-    """A source and its fragments, with no rules drawn yet."""
-    prose = is_prose(file.path)
-    header = split_header(file.text) if prose else Header({}, "", file.text, 1)
-    parsed = parsed_part(header.body) if prose else header.body
-    found = list(headings(parsed)) if prose else []
+def parse(file: SourceFile) -> Document:
+    if not is_prose(file.path):
+        return Document(file, Header({}, "", file.text, 1), [], [])
+    header = split_header(file.text)
+    parsed = parsed_part(header.body)
+    tree = Tree(parsed, header.body_line)
     rest = parsed.count("\n") if len(parsed) < len(header.body) else None
-    title = next((heading for heading in found if heading.level == 1), None)
+    return Document(file, header, tree.blocks, tree.headings, rest)
+
+
+def split(document: Document) -> Reading:
+    """A source and its fragments, with no rules drawn yet."""
+    file, header, _, headings, rest = document
+    title = next((heading for heading in headings if heading.level == 1), None)
     own_scope = scope_of(header, file.path)
     source = Source(
         file.path,
@@ -60,12 +59,11 @@ def split(file: SourceFile) -> Reading:
         selector=file.inherited if own_scope == ALWAYS else own_scope,
         warnings=(Notice(file.path, header.body_line + rest, _NOT_PARSED),) if rest else (),
     )
-    return Reading(source, tuple(_fragments(file, source, header, found, rest)))
+    return Reading(source, tuple(_fragments(document, source)))
 
 
-def _fragments(
-    file: SourceFile, source: Source, header: Header, found: list[Heading], rest: int | None
-) -> Iterator[Fragment]:
+def _fragments(document: Document, source: Source) -> Iterator[Fragment]:
+    file, header, _, found, rest = document
     lines = header.body.split("\n")
     opening = Heading(0, "", 0, 0)
     closing = Heading(0, "", len(lines), len(lines))

@@ -40,7 +40,8 @@ class Labels:
     def __init__(self, names: Mapping[str, str]) -> None:
         self._fields = {name: field for field, all_ in names.items() for name in all_.split("|")}
         name = "(?:" + "|".join(sorted(self._fields, key=len, reverse=True)) + ")"
-        self._endings = (*self._fields, ")", *(f"{name}." for name in self._fields))
+        endings = (*self._fields, ")", *(f"{name}." for name in self._fields))
+        self._endings = {e[-1]: tuple(o for o in endings if o[-1] == e[-1]) for e in endings}
         aside = r"(?: \([^()\n]{1,40}\))?"
         self._label = re.compile(
             rf"{BOLD}(?P<bold>{name}){aside}(?:[:：?.]{END_BOLD}|{END_BOLD} ?[:：—–]"
@@ -56,11 +57,7 @@ class Labels:
 
     def parts(self, paragraph: Block) -> list[Part]:
         text = paragraph.text
-        before_marks = _MARK.split(text)[:-1]
-        labelled = before_marks and any(
-            w[-40:].lower().endswith(self._endings) for w in before_marks
-        )
-        labels = list(self._labels(text)) if labelled else []
+        labels = list(self._labels(text)) if self._may_be_labelled(text) else []
         if not labels:
             return [Part("", text, paragraph.line, paragraph.markdown)]
         lines = paragraph.markdown.split("\n")
@@ -72,6 +69,13 @@ class Labels:
                 parts.append(Part(field, words.strip(), paragraph.line + row, markdown))
             field, start, row = self.field_named(name), after, row + words.count("\n")
         return parts
+
+    def _may_be_labelled(self, text: str) -> bool:
+        """Far quicker than the pattern, which tries every name at every place."""
+        for words in _MARK.split(text)[:-1]:
+            if words and words[-40:].lower().endswith(self._endings.get(words[-1].lower(), ())):
+                return True
+        return False
 
     def _labels(self, text: str) -> Iterator[tuple[str, int, int]]:
         """On a line with a bold label, only another bold one ends its value."""

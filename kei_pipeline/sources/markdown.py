@@ -1,7 +1,6 @@
 """Where the headings and the code are in a Markdown text, as CommonMark has it."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -45,21 +44,14 @@ def as_meant(text: str) -> str:
     return _MARK_AND_NO_BREAK_SPACE.sub(r"\1 ", text) if "\xa0" in text else text
 
 
-def headings(text: str) -> Iterator[Heading]:
-    """The headings of the document itself: not those in code, lists or quotes."""
-    text = as_meant(TAG_LINE.sub("", text) if "<" in text else text)
-    data = text.encode()
-    line = seen = 0
-    for tag, start, end in _top_blocks(text):
-        if isinstance(tag, dict) and "Heading" in tag:
-            line += data.count(b"\n", seen, start)
-            seen = start
-            lines = data[start:end].decode().rstrip("\n").split("\n")
-            level = int(tag["Heading"]["level"][1])
-            if len(lines) == 1 and (title := _atx_title(lines[0])):
-                yield Heading(level, title, line, line + 1)
-            elif len(lines) == 2:  # over more lines, `---` is a rule under a paragraph
-                yield Heading(level, lines[0].strip(), line, line + 2)
+def heading_in(written: str, level: int, first: int) -> Heading | None:
+    """What CommonMark took for a heading at line `first`, unless it is empty or was not meant."""
+    lines = written.rstrip("\n").split("\n")
+    if len(lines) == 1:
+        title = _atx_title(lines[0])
+        return Heading(level, title, first, first + 1) if title else None
+    # Over more lines, `---` is a rule under a paragraph.
+    return Heading(level, lines[0].strip(), first, first + 2) if len(lines) == 2 else None
 
 
 def _atx_title(line: str) -> str:
@@ -67,14 +59,6 @@ def _atx_title(line: str) -> str:
     title = atx[1].rstrip(" \t") if (atx := _ATX.match(line)) else ""
     unclosed = title.rstrip("#")
     return unclosed.rstrip(" \t") if unclosed.endswith((" ", "\t")) else title
-
-
-def _top_blocks(text: str) -> Iterator[tuple[Any, int, int]]:
-    covered = 0
-    for event, span in events(text):
-        if span["start"] >= covered and isinstance(event, dict) and "Start" in event:
-            covered = span["end"]
-            yield event["Start"], span["start"], covered
 
 
 def without_code(text: str) -> str:

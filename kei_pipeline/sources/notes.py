@@ -2,12 +2,11 @@
 
 import re
 
-from kei_pipeline.records import Decision, Reading, Rule, SourceFile
-from kei_pipeline.sources.blocks import blocks
+from kei_pipeline.records import Decision, Reading, Rule
 from kei_pipeline.sources.decisions.choices import passed_over, records_a_choice
 from kei_pipeline.sources.decisions.fields import Fields
-from kei_pipeline.sources.fragments import split
-from kei_pipeline.sources.header import Header, split_header
+from kei_pipeline.sources.fragments import Document, split
+from kei_pipeline.sources.header import Header
 from kei_pipeline.sources.labels import date_in
 from kei_pipeline.sources.rules import with_rules
 
@@ -15,18 +14,18 @@ _PREFIX = re.compile(r"(user|feedback|project|reference)[_-]")
 _DEADLINE = re.compile(r"\b(?:by|until|before|from|after) \d")
 
 
-def read_note(file: SourceFile) -> Reading:
-    header = _with_metadata(split_header(file.text))
+def read_note(document: Document) -> Reading:
+    file, header = document.file, _with_metadata(document.header)
     prefix = _PREFIX.match(file.path.rpartition("/")[2].lower())
     type_ = header.text("type").lower() or (prefix[1] if prefix else "")
-    reading = split(file)
+    reading = split(document)
     if type_ in ("user", "reference"):
         return reading
     if type_ != "project":
-        reading = with_rules(reading)
+        reading = with_rules(reading, document.blocks)
     if type_ == "feedback" and not reading.rules:
-        reading = with_rules(reading, presumed=True)
-    decision = _decision(file, header, reading.source.title, is_project=type_ == "project")
+        reading = with_rules(reading, document.blocks, presumed=True)
+    decision = _decision(document, header, reading.source.title, is_project=type_ == "project")
     return reading._replace(
         rules=_named(reading.rules, header.text("name")),
         decisions=(decision,) if decision else (),
@@ -45,8 +44,10 @@ def _named(rules: tuple[Rule, ...], name: str) -> tuple[Rule, ...]:
     return (rules[0]._replace(name=name), *rules[1:]) if rules and " " in name else rules
 
 
-def _decision(file: SourceFile, header: Header, title: str, *, is_project: bool) -> Decision | None:
-    body = blocks(header.body, header.body_line)
+def _decision(
+    document: Document, header: Header, title: str, *, is_project: bool
+) -> Decision | None:
+    file, body = document.file, document.blocks
     fields = Fields(body, header)
     name, description = header.text("name"), header.text("description")
     lines = [*fields.text("").split("\n"), description, name.replace("_", " ")]

@@ -1,20 +1,24 @@
-"""Which reader each kind of source gets."""
+"""Which reader each kind of source gets. Each is imported on use, since an edit needs only one."""
 
 from kei_pipeline.records import Reading, SourceFile
-from kei_pipeline.sources.decisions.records import read_record
-from kei_pipeline.sources.fragments import is_prose, split
-from kei_pipeline.sources.notes import read_note
-from kei_pipeline.sources.rules import with_rules
+from kei_pipeline.sources.fragments import parse, split
 
 
 def read_source(file: SourceFile) -> Reading:
     """All that a source says. Raises `KeiError` if it cannot be read at all."""
     if file.kind == "brand":
-        from kei_pipeline.sources.brands import read_brand  # most workspaces have no brand
+        from kei_pipeline.sources.brands import read_brand
 
         return read_brand(file)
+    document = parse(file)
     if file.kind == "decision":
-        return read_record(file)
+        from kei_pipeline.sources.decisions.records import read_record
+
+        return read_record(document)
     if file.kind == "memory":
-        return read_note(file)
-    return with_rules(split(file)) if is_prose(file.path) else split(file)
+        from kei_pipeline.sources.notes import read_note
+
+        return read_note(document)
+    from kei_pipeline.sources.rules import with_rules
+
+    return with_rules(split(document), document.blocks)

@@ -13,9 +13,9 @@ from kei_pipeline.limits import MAX_DEPTH, MAX_SOURCE_FILES
 from kei_pipeline.outputs.marks import is_generated, without_region
 from kei_pipeline.records import ALWAYS, Notice, Selector, SourceFile, SourceKind
 from kei_pipeline.sources.files import cannot_read, read_text
-from kei_pipeline.sources.fragments import is_prose, unclaimed
 from kei_pipeline.sources.header import scope_of, split_header
 from kei_pipeline.sources.imports import Import, imports_in
+from kei_pipeline.sources.names import is_prose, unclaimed
 from kei_pipeline.sources.places import files_at, governed_folder, slug_from_root
 from kei_pipeline.stamps import code_stamp, digest
 from kei_pipeline.workspace import Workspace

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 
-from kei_pipeline.records import Selector
+from kei_pipeline.records import Notice, Selector
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 """Takes `dump_list(values)`, however many there are."""
@@ -17,6 +17,14 @@ def dump_list(values: Iterable[str]) -> str:
 
 def load_list(text: str) -> tuple[str, ...]:
     return () if text == "[]" else tuple(json.loads(text))
+
+
+def dump_notices(notices: Iterable[Notice]) -> str:
+    return json.dumps([(notice.path, notice.line, notice.message) for notice in notices])
+
+
+def load_notices(text: str) -> tuple[Notice, ...]:
+    return () if text in ("", "[]") else tuple(Notice(*notice) for notice in json.loads(text))
 
 
 @lru_cache(maxsize=4096)

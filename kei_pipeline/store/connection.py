@@ -27,9 +27,14 @@ _ADVICE = {
 class Store:
     """An open store. Only the modules of this package pass it SQL."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: Path, *, scratch: bool) -> None:
         self._connection = connection
+        self._scratch = scratch
         self.path = path
+
+    @property
+    def writable(self) -> bool:
+        return self._scratch or all(os.access(p, os.W_OK) for p in (self.path, self.path.parent))
 
     def rows(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         """Run one statement. Its rows can be read by position or by column name."""
@@ -82,7 +87,7 @@ def open_store(path: Path, *, scratch: bool = False) -> Iterator[Store]:
             connection.row_factory = sqlite3.Row
             try:
                 migrate(connection, path, back_up=not scratch)
-                yield Store(connection, path)
+                yield Store(connection, path, scratch=scratch)
             except SYMPTOMS as error:
                 if _code_of(error) not in _ADVICE and is_damaged(connection, error):
                     raise _refusal("SQLITE_CORRUPT", path) from error

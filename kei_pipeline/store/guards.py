@@ -49,6 +49,10 @@ def derived_guards(store: Store) -> list[GuardRow]:
     return [GuardRow(*row) for row in rows]
 
 
+def has_written(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM guards WHERE source = '' LIMIT 1"))
+
+
 def underived_sources(store: Store, stamp: str) -> list[str]:
     done = "SELECT source FROM derived_sources WHERE stamp = ?"
     rows = store.rows(f"SELECT path FROM sources WHERE path NOT IN ({done})", [stamp])

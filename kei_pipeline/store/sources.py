@@ -4,12 +4,14 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from kei_pipeline.records import Commit, Entity, Notice, Reading, Source
+from kei_pipeline.records import Commit, Entity, Reading, Source
 from kei_pipeline.store.columns import (
     IN_LIST,
     dump_list,
+    dump_notices,
     dump_selector,
     load_list,
+    load_notices,
     load_selector,
 )
 from kei_pipeline.store.connection import Store
@@ -59,16 +61,12 @@ def forget_commits(store: Store) -> None:
 
 
 def _source_row(source: Source) -> tuple[Any, ...]:
-    warnings = json.dumps([[w.path, w.line, w.message] for w in source.warnings])
     identity = (source.path, source.kind, source.slug, source.place, source.digest, source.personal)
     about = (source.title, source.description, source.header, dump_selector(source.selector))
-    return (*identity, *about, warnings)
+    return (*identity, *about, dump_notices(source.warnings))
 
 
 def _source(row: Any) -> Source:
-    decoded: dict[str, Any] = {
-        "personal": bool(row["personal"]),
-        "selector": load_selector(row["selector"]),
-        "warnings": tuple(Notice(*warning) for warning in json.loads(row["warnings"])),
-    }
-    return Source(**(dict(row) | decoded))
+    path, kind, slug, place, digest, personal, title, description, header, selector, warnings = row
+    about = (title, description, header, load_selector(selector), load_notices(warnings))
+    return Source(path, kind, slug, place, digest, bool(personal), *about)

@@ -3,9 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kei_pipeline.records import Selector, SourceFile
-from kei_pipeline.sources.fragments import lost_lines, split
+from kei_pipeline.sources.fragments import lost_lines, parse, split
 from kei_pipeline.sources.scan import scan
 from tests.support import CASES, shared
+
+
+def reading_of(file):
+    return split(parse(file))
 
 
 def source(text, path="rules/a.md"):
@@ -13,7 +17,7 @@ def source(text, path="rules/a.md"):
 
 
 def sections(text):
-    return {f.name.removeprefix("a::"): f.body for f in split(source(text)).fragments}
+    return {f.name.removeprefix("a::"): f.body for f in reading_of(source(text)).fragments}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +72,7 @@ def test_a_header_gives_the_scope_and_stays_out_of_the_body(project, case, paths
 
 def test_a_description_may_hold_a_colon(project):
     (file,) = scan(project.copy(CASES / "crlf-colon").workspace).files
-    assert split(file).source.description == "Invoices: rounding and totals"
+    assert reading_of(file).source.description == "Invoices: rounding and totals"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +92,7 @@ def test_a_description_may_hold_a_colon(project):
     ],
 )
 def test_scopes_as_each_tool_writes_them(path, header, selector):
-    (fragment,) = split(source(f"---\n{header}\n---\nBe kind.", path)).fragments
+    (fragment,) = reading_of(source(f"---\n{header}\n---\nBe kind.", path)).fragments
     assert (fragment.selector, fragment.body) == (selector, "Be kind.")
 
 
@@ -98,7 +102,7 @@ LINES = ["## A", "## B ##", "##", "### C", "text é", "", "  ", "```", "~~~", "-
 @given(st.lists(st.sampled_from([*LINES, "    code", "| a |", "<!--", "-->"]), max_size=25))
 def test_fragments_put_back_together_give_the_source(lines):
     text = "\n".join(lines)
-    fragments = split(source(text)).fragments
+    fragments = reading_of(source(text)).fragments
     rebuilt = [line for f in fragments for line in f.markdown.split("\n") if line.strip()]
     assert [line.rstrip(" #") for line in rebuilt] == [x.rstrip(" #") for x in lines if x.strip()]
     assert len({fragment.name for fragment in fragments}) == len(fragments)
@@ -107,12 +111,12 @@ def test_fragments_put_back_together_give_the_source(lines):
 @given(st.text(alphabet="#-=:`[]{}*&!|>\"' \t\nab", max_size=80))
 def test_any_text_splits_with_no_line_lost(text):
     for file in (source(text), source(f"---\npaths:{text}\n---\nx")):
-        assert lost_lines(file, split(file)) == []
+        assert lost_lines(file, reading_of(file)) == []
 
 
 def test_a_lost_line_would_be_noticed():
     file = source("# T\n## A\nx\n## B\ny")
-    assert lost_lines(file, split(source("# T\n## A\nx\n"))) == [4, 5]
+    assert lost_lines(file, reading_of(source("# T\n## A\nx\n"))) == [4, 5]
 
 
 def test_no_line_of_the_real_corpora_is_lost(project):
@@ -120,4 +124,4 @@ def test_no_line_of_the_real_corpora_is_lost(project):
     project.copy(shared("corpora/copilot-instructions/instructions"), ".github/instructions")
     files = scan(project.workspace).files
     assert len(files) == 301
-    assert {f.path: lost for f in files if (lost := lost_lines(f, split(f)))} == {}
+    assert {f.path: lost for f in files if (lost := lost_lines(f, reading_of(f)))} == {}

@@ -8,7 +8,7 @@ from kei_pipeline.agents.assembly import Agent, origin_of
 from kei_pipeline.agents.targets.quoting import front_matter, quoted, toml_block
 from kei_pipeline.agents.targets.tools import CLAUDE, CODEX, COPILOT, CURSOR, GEMINI, Tool
 from kei_pipeline.outputs.marks import marked
-from kei_pipeline.sources.fragments import slugify
+from kei_pipeline.sources.names import slugify
 
 # Claude Code's tools, as Copilot and Gemini CLI call them.
 _TOOL_NAMES = {

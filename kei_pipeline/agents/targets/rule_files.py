@@ -13,9 +13,9 @@ from kei_pipeline.agents.targets.tools import CLAUDE, CURSOR, Tool
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.marks import marked
 from kei_pipeline.outputs.reconcile import Output
-from kei_pipeline.sources.fragments import unclaimed
 from kei_pipeline.sources.globs import MAX_EXPANSIONS
 from kei_pipeline.sources.header import split_header
+from kei_pipeline.sources.names import unclaimed
 from kei_pipeline.stamps import digest
 
 

@@ -11,8 +11,8 @@ from kei_pipeline.outputs.files import write_file
 from kei_pipeline.outputs.marks import without_region
 from kei_pipeline.records import ALWAYS, Reading, SourceFile, SourceKind
 from kei_pipeline.sources.files import is_hidden, read_bytes
-from kei_pipeline.sources.fragments import is_prose, slugify
 from kei_pipeline.sources.globs import has_magic, matcher
+from kei_pipeline.sources.names import is_prose, slugify
 from kei_pipeline.sources.places import is_source, slug_of
 from kei_pipeline.sources.readers import read_source
 from kei_pipeline.sources.scan import scan

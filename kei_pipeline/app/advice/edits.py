@@ -9,7 +9,7 @@ from kei_pipeline.check.silence import Silencer
 from kei_pipeline.check.targets import Target
 from kei_pipeline.outputs.marks import without_region
 from kei_pipeline.records import Finding
-from kei_pipeline.rulebook.guards import load_guards
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.workspace import Workspace
 
 

@@ -13,9 +13,9 @@ from kei_pipeline.check.compile.vetting import entries_for
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.strong import Reply, StrongModel, strong_model
 from kei_pipeline.records import Notice, Progress, no_progress
-from kei_pipeline.rulebook.guards import refresh_guards
 from kei_pipeline.rulebook.guards.binding import cited, outdated
 from kei_pipeline.rulebook.guards.file import GUARDS_FILE, guards_text
+from kei_pipeline.rulebook.guards.refreshing import refresh_guards
 from kei_pipeline.rulebook.guards.writing import amend
 from kei_pipeline.rulebook.opening import up_to_date
 from kei_pipeline.store import Store

@@ -8,8 +8,8 @@ from pathlib import Path
 from kei_pipeline.check.targets import target_of
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Facts, Rule
-from kei_pipeline.rulebook.guards import Guard
 from kei_pipeline.rulebook.guards.file import GUARDS_FILE
+from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.matching import excerpt, hits
 from kei_pipeline.rulebook.guards.texts import Text
 from kei_pipeline.rulebook.selectors import applies

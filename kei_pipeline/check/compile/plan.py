@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from kei_pipeline.check.compile.prompt import MAX_BODY, Wanted
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.records import Rule
-from kei_pipeline.rulebook.guards import load_guards
 from kei_pipeline.rulebook.guards.binding import bind
 from kei_pipeline.rulebook.guards.file import guards_text
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.store import Store
 from kei_pipeline.store.feedback import examples
 from kei_pipeline.store.fragments import all_fragments

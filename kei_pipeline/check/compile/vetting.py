@@ -7,8 +7,7 @@ from kei_pipeline.check.compile.noise import AcceptedText
 from kei_pipeline.check.compile.prompt import Wanted
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Category, Rule
-from kei_pipeline.rulebook.guards import Guard
-from kei_pipeline.rulebook.guards.guard import guard_from
+from kei_pipeline.rulebook.guards.guard import Guard, guard_from
 from kei_pipeline.rulebook.guards.matching import example, excerpt, hits, verify
 from kei_pipeline.rulebook.guards.writing import rendered
 from kei_pipeline.text import encodable

@@ -12,9 +12,9 @@ from kei_pipeline.check.targets import STDIN, Target
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.failures import ModelError
 from kei_pipeline.records import Notice, Progress, no_progress
-from kei_pipeline.rulebook.guards import GuardSet, load_guards
 from kei_pipeline.rulebook.guards.binding import cited
-from kei_pipeline.rulebook.guards.loading import derived_guards
+from kei_pipeline.rulebook.guards.guard_set import GuardSet
+from kei_pipeline.rulebook.guards.loading import derived_guards, load_guards
 from kei_pipeline.rulebook.sync import sync
 from kei_pipeline.sources.cases import CASES_FILE, Case, guides_in, read_cases
 from kei_pipeline.stamps import digest

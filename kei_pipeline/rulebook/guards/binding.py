@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.records import Fragment, Notice, Rule
@@ -12,6 +12,7 @@ from kei_pipeline.rulebook.guards.matching import verify
 from kei_pipeline.rulebook.guards.writing import untouched
 from kei_pipeline.store import Store
 from kei_pipeline.store.fragments import fragment_named, fragment_names
+from kei_pipeline.store.guards import GuardRow
 from kei_pipeline.store.rules import current_name, rules_in, rules_with_ids
 
 _MAX_SUGGESTIONS = 20  # each compares a name with every fragment's
@@ -31,6 +32,12 @@ class Bound:
         if self.entry.table == "judgement":
             return not self.stale and not untouched(self.entry)
         return self.guard is not None and not self.stale and not self.guard.partial
+
+    def as_row(self) -> GuardRow:
+        """A stale guard still runs, but as a partial one: the rule may now ask for more."""
+        guard = replace(self.guard, partial=True) if self.guard and self.stale else self.guard
+        name = "final" if self.replaces_derived else "added"
+        return GuardRow(self.rule.id, "", self.entry.line, name, guard.as_spec() if guard else "")
 
 
 def bind(store: Store, text: str) -> tuple[list[Bound], list[Notice]]:

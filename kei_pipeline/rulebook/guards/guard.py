@@ -1,7 +1,8 @@
 """What a guard is, and how one is read from a table of keys."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
@@ -50,6 +51,18 @@ class Guard:
         """The keys that it sets, as `guard_from` takes them."""
         table = {key: value for key in _DEFAULTS if (value := getattr(self, key))}
         return table | {k: table[k][0] for k in ("kind", "language") if len(table.get(k, ())) == 1}
+
+    def as_spec(self) -> str:
+        """As the store keeps it: only what running it needs."""
+        return json.dumps(replace(self, rule="", bad=(), good=()).as_table())
+
+    @classmethod
+    def from_spec(cls, spec: str) -> "Guard":
+        keys = json.loads(spec)
+        for key in ("kind", "language", "terms", "required"):
+            if value := keys.get(key):
+                keys[key] = (value,) if isinstance(value, str) else tuple(value)
+        return cls(**keys)
 
 
 _DEFAULTS = {entry.name: getattr(Guard(), entry.name) for entry in fields(Guard)}

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 
 from kei_pipeline.records import Decision, Notice, Reading, SourceFile
-from kei_pipeline.sources.blocks import Block, blocks, plain
+from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.decisions.fields import Fields, field_of
-from kei_pipeline.sources.fragments import slugify, split, unclaimed
-from kei_pipeline.sources.header import split_header
+from kei_pipeline.sources.fragments import Document, split
 from kei_pipeline.sources.labels import date_in
+from kei_pipeline.sources.names import slugify, unclaimed
 
 Entry = tuple[Block, list[Block]]
 
@@ -24,12 +24,11 @@ _NUMBER = re.compile(
 _NO_ENTRY = re.compile(r"(?:table of )?contents|index|overview|introduction|about.*|template", re.I)
 
 
-def read_record(file: SourceFile) -> Reading:
-    source = split(file).source
+def read_record(document: Document) -> Reading:
+    file, header, body = document.file, document.header, document.blocks
+    source = split(document).source
     if _NO_RECORD.fullmatch(file.slug.rpartition("/")[2]):
         return Reading(source)
-    header = split_header(file.text)
-    body = blocks(header.body, header.body_line)
     decisions: dict[str, Decision] = {}
     seen: Counter[str] = Counter()
     warnings: list[Notice] = list(source.warnings)

@@ -39,6 +39,7 @@ _FOREIGN_MODAL = re.compile(
     r"|evit[ae]r?|jamais|toujours|doit|doivent|nie|niemals|immer|muss|müssen|soll\w*)\b"
 )
 _CLAUSE = re.compile(r"[:;] | [—–-] |—|→")
+_CLAUSE_MARK = re.compile("[:;—–→-]")
 _CONDITION = re.compile(
     r"(?:if|when|whenever|where|wherever|for|in|on|before|after|unless|to|while|once|as|at|with"
     r"|within|during|by|instead|otherwise|however|rather|because|since|inside|from|until)\b"
@@ -55,6 +56,7 @@ _ANY_CLAUSE = re.compile(r"[:;,] | [—–-] ")
 _FILLERS = frozenset(
     ("please", "then", "also", "just", "first", "now", "and", "but", "so", "instead")
 )
+_NO_ADVERBS = VERBS | {"highly", "fully"}
 _PLAINLY = ("Never ", "Always ", "Avoid ", "Prefer ", "Do not ", "Don't ", "Ensure ", "Keep ")
 _VERB_PREFIXES = (
     "re-",
@@ -81,8 +83,9 @@ _POINTER = re.compile(
 _SUBORDINATORS = frozenset(
     ("that", "if", "when", "what", "whether", "which", "where", "how", "why")
 )
+_TAKE_A_CLAUSE = ("ensure", "verify", "confirm", "check", "make", "assume", "validate")
 _SENTENCE_END = re.compile(r"`[^`]{0,300}`|(?P<end>[.!?][\"”')]? (?=[^a-z])|[。！？] ?)")
-_MAY_END = re.compile(r"[.!?][\"”')]? |[。！？]")
+_MAY_END = re.compile(r"[.!?。！？](?:[\"”')]? |(?<![.!?]))")  # a set first, which `re` skips to
 _ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|cf|approx|Mr|Ms|Dr|No)|\.\.|^\d+)$")
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\u9fff\uac00-\ud7af]")
 
@@ -102,12 +105,12 @@ def sentences(text: str) -> list[str]:
 
 def is_directive(sentence: str) -> bool:
     lower = _lowered(sentence)
-    if lower.endswith("?") or _POINTER.match(lower) or is_click(sentence):
+    if lower.endswith("?") or _POINTER.match(lower) or _CLICK.match(sentence):
         return False
-    named = lower.partition(" ")[0] in NOUN_VERBS and _NAME.match(sentence)
-    if not named and _commands(lower):
+    if _commands(lower) and not (lower.partition(" ")[0] in NOUN_VERBS and _NAME.match(sentence)):
         return True
-    return any(map(_commands, _CLAUSE.split(lower)[1:])) or is_binding(sentence)
+    later = _CLAUSE.split(lower)[1:] if _CLAUSE_MARK.search(lower) else ()
+    return any(map(_commands, later)) or _binds(sentence, lower)
 
 
 def is_click(text: str) -> bool:
@@ -128,7 +131,10 @@ def holds_directive(text: str) -> bool:
 
 def is_binding(sentence: str) -> bool:
     """Whether it has a word of obligation, wherever that stands."""
-    lower = _lowered(sentence)
+    return _binds(sentence, _lowered(sentence))
+
+
+def _binds(sentence: str, lower: str) -> bool:
     if not lower.isascii() and _FOREIGN_MODAL.search(lower):
         return True
     return bool(_MODAL.meanings_in(lower) or _SHOUTED.search(sentence, 0, READ))
@@ -136,8 +142,11 @@ def is_binding(sentence: str) -> bool:
 
 def lays_down(sentence: str) -> bool:
     """Whether it states a practice, and not just the next step of a tutorial."""
-    openings = map(_opening, _ANY_CLAUSE.split(_lowered(sentence)))
-    return any(words and words[0] in RULING_VERBS for words in openings) or is_binding(sentence)
+    lower = _lowered(sentence)
+    for words in map(_opening, _ANY_CLAUSE.split(lower)):
+        if words and words[0] in RULING_VERBS:
+            return True
+    return _binds(sentence, lower)
 
 
 def is_step(sentence: str) -> bool:
@@ -193,6 +202,8 @@ def _commands(clause: str) -> bool:
         return bool(_AFTER_CONDITION.search(clause)) or any(
             _is_imperative(_opening(rest), sure=True) for rest in clause.split(", ")[1:]
         )
+    if ", " not in clause:
+        return False
     consequence = clause.partition(", so ")[2]  # "The database is shared, so don't reset it"
     return (
         ", never " in clause
@@ -204,46 +215,44 @@ def _commands(clause: str) -> bool:
 def _opening(clause: str) -> list[str]:
     """A clause's first words, after any such as `then` and `explicitly`."""
     words = clause.split(" ", 6)
-    while words and _is_filler(words[0].rstrip(",")):
+    while words and (
+        (word := words[0].rstrip(",")) in _FILLERS
+        or (word[-2:] == "ly" and word not in _NO_ADVERBS)
+    ):
         del words[0]
     return words
-
-
-def _is_filler(word: str) -> bool:
-    return word in _FILLERS or (
-        word.endswith("ly") and word not in VERBS and word not in ("highly", "fully", "only")
-    )
 
 
 def _is_imperative(words: list[str], *, sure: bool = False) -> bool:
     if len(words) < 2:
         return words in (["use:"], ["prefer:"], ["ensure:"], ["check:"], ["verify:"], ["include:"])
-    verb, rest = words[0].rstrip(","), words[1:4]
-    if (verb, rest[0]) == ("refer", "to") or (verb == "default" and rest[0] != "to"):
-        return False
-    if verb in ("never", "always", "don't", "avoid", "prefer") or (verb, rest[0]) == ("do", "not"):
+    verb, second = words[0].rstrip(","), words[1]
+    if verb in ("never", "always", "don't", "avoid", "prefer") or (
+        verb == "do" and second == "not"
+    ):
         return True
+    if verb == ("refer" if second == "to" else "default"):  # "refer to", but only "default to"
+        return False
     if verb in ("no", "only"):
         return not sure or _is_imperative(words[1:])
     return _is_verb(verb, words)
 
 
 def _is_verb(verb: str, words: list[str]) -> bool:
-    rest = words[1:4]
-    if verb not in VERBS and verb.startswith(_VERB_PREFIXES):
+    if "-" in verb and verb.startswith(_VERB_PREFIXES):
         verb = verb.partition("-")[2]
-    if rest[0] in OBJECT_OPENERS:
+    if words[1] in OBJECT_OPENERS:
         return verb in VERBS or verb in NOUN_VERBS or _could_be_verb(verb)
-    if rest[0] in ("of", "cases", "case") or _is_subject(verb, rest):
+    if verb not in VERBS and (verb not in NOUN_VERBS or len(words) == 2):
         return False
-    if verb in NOUN_VERBS and rest[0] in ("and", "or", "&"):
-        return _is_imperative(words[2:])
-    return verb in VERBS or (verb in NOUN_VERBS and len(words) > 2)
+    if words[1] in ("of", "cases", "case") or _is_subject(verb, words[1:4]):
+        return False
+    return verb in VERBS or words[1] not in ("and", "or", "&") or _is_imperative(words[2:])
 
 
 def _is_subject(first: str, rest: list[str]) -> bool:
     """`Test names are short` describes; `Check that names are short` commands."""
-    if first in ("ensure", "verify", "confirm", "check", "make", "assume", "validate"):
+    if FINITE_VERBS.isdisjoint(rest) or first in _TAKE_A_CLAUSE:
         return False
     for word in rest:
         if word in _SUBORDINATORS or word.endswith((":", ",", ";")):

@@ -1,12 +1,12 @@
 """Walk a source's sections, and finish the rules that each one gives."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, Reading, Rule, Source
-from kei_pipeline.sources.blocks import Block, blocks, inline, plain
-from kei_pipeline.sources.fragments import REST_SECTION
+from kei_pipeline.sources.blocks import Block, inline, plain
 from kei_pipeline.sources.header import split_header
 from kei_pipeline.sources.rules.context import (
     POLAR,
@@ -32,12 +32,12 @@ class _Stretch(NamedTuple):
     body: list[Block]
 
 
-def with_rules(reading: Reading, *, presumed: bool = False) -> Reading:
+def with_rules(reading: Reading, blocks: list[Block], *, presumed: bool = False) -> Reading:
     """Add the rules, in the order of the text. A statement repeated in a fragment is one rule.
 
-    `presumed`: the source is known to hold a rule, however that is worded.
+    `blocks` are the whole source's. `presumed`: it is known to hold a rule, however that is worded.
     """
-    stretches = _stretches(f for f in reading.fragments if not f.name.endswith(f"::{REST_SECTION}"))
+    stretches = _stretches(reading.fragments, blocks)
     above = [(0, _outermost(reading.source, stretches))]
     stated = _stated_for_all(reading.source)
     rules: dict[str, Rule] = {}
@@ -54,15 +54,14 @@ def with_rules(reading: Reading, *, presumed: bool = False) -> Reading:
     return reading._replace(rules=tuple(rules.values()))
 
 
-def _stretches(fragments: Iterable[Fragment]) -> list[_Stretch]:
+def _stretches(fragments: Iterable[Fragment], blocks: list[Block]) -> list[_Stretch]:
     """`### Why` and `### Good example` open no stretch: they only label what follows."""
     stretches: list[_Stretch] = []
+    lines = [block.line for block in blocks]
     for fragment in fragments:
-        found = blocks(fragment.body, fragment.body_line)
-        if fragment.heading:
-            markdown = f"## {fragment.heading}"
-            found.insert(0, Block("heading", fragment.line, markdown, inline(fragment.heading), 2))
-        elif not found or found[0].kind != "heading":
+        last = fragment.body_line + fragment.body.count("\n") - (not fragment.body)
+        found = blocks[bisect_left(lines, fragment.line) : bisect_right(lines, last)]
+        if not found or found[0].kind != "heading":
             stretches.append(_Stretch(fragment, None, []))
         for block, following in zip_longest(found, found[1:]):
             above = stretches[-1].body if stretches else []

@@ -26,7 +26,7 @@ class Phrases(Generic[Meaning]):
 
     def meanings_in(self, lower: str) -> set[Meaning]:
         words = lower[:READ].replace("’", "'").encode().translate(_TO_SPACES).split()
-        if not (keys := self._keys.intersection(words)):
+        if self._keys.isdisjoint(words):
             return set()
-        spaced = b" %b " % b" ".join(words)
+        spaced, keys = b" %b " % b" ".join(words), self._keys.intersection(words)
         return {m for key in keys for phrase, m in self._by_word[key] if phrase in spaced}

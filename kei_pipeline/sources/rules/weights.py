@@ -33,7 +33,7 @@ _CHINESE = {
     4: re.compile("优先|尽量"),
 }
 _CAPITALS = re.compile(
-    r"NEVER|MUST|ALWAYS|[Dd][Oo] NOT|DON['’]T|SHALL\b|CRITICAL|FORBIDDEN|MANDATORY"
+    r"NEVER|MUST|ALWAYS|NOT(?<=[Dd][Oo] NOT)|DON['’]T|SHALL\b|CRITICAL|FORBIDDEN|MANDATORY"
 )
 _OPENS_PERMITTING = re.compile(
     r"(?:[^.]*?[:,] )?(?:consider|optionally|feel free|you can|it['’]s|(?:[^\s,:;.]+ ){1,4}may)\b"
@@ -46,10 +46,11 @@ _IN_PASSING = ("if you must", "or may not", "not always", "to avoid ", "to ensur
 
 def weigh(statement: str, topic: str) -> tuple[int, Category]:
     """A priority from 1 to 10, by the strongest word, and a category. `topic` is its heading."""
-    own = _QUOTED.sub("§", _CODE.sub("code", statement[:READ]))
+    own = _own_words(statement[:READ])
     lower = own.lower()
     for phrase in _IN_PASSING:
-        lower = lower.replace(phrase, " ")
+        if phrase in lower:
+            lower = lower.replace(phrase, " ")
     found = _WORDING.meanings_in(lower)
     priority = _SHOUTED if _CAPITALS.search(own) else _priority(lower, found)
     found |= _about(topic)
@@ -60,17 +61,23 @@ def weigh(statement: str, topic: str) -> tuple[int, Category]:
     return priority, "voice" if "voice" in found else "format"
 
 
+def _own_words(statement: str) -> str:
+    if "`" in statement:
+        statement = _CODE.sub("code", statement)
+    return _QUOTED.sub("§", statement) if '"' in statement or "“" in statement else statement
+
+
 @lru_cache(maxsize=16)
 def _about(topic: str) -> set[int | str]:
     return _WORDING.meanings_in(topic.lower())
 
 
 def _priority(lower: str, found: set[int | str]) -> int:
-    worded = [meaning for meaning in found if isinstance(meaning, int)]
+    worded = [meaning for meaning in found if isinstance(meaning, int)] if found else []
     if not lower.isascii():
         worded += [priority for priority, words in _CHINESE.items() if words.search(lower)]
     if lower.startswith("no ") or ": no " in lower:
         worded.append(_FORBIDDEN)
     if "permits" in found and _OPENS_PERMITTING.match(lower):
         worded.append(_PERMITTED)
-    return max(worded, default=_PLAIN)
+    return max(worded) if worded else _PLAIN

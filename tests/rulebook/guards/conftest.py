@@ -1,6 +1,6 @@
 import pytest
 
-from kei_pipeline.rulebook.guards import load_guards
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.opening import up_to_date
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kei_pipeline.records import Rule
-from kei_pipeline.rulebook.guards import GuardSet
 from kei_pipeline.rulebook.guards.guard import guard_from
+from kei_pipeline.rulebook.guards.guard_set import GuardSet
 
 RULE = Rule("a::b#1", "B", "Keep it.", "a::b", "a.md", 1)
 MESSAGE = "Add it now\n\nBody is here.\n\nSigned-off-by: A long name"

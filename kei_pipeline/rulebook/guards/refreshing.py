@@ -1,0 +1,74 @@
+"""Keep the store's guards in step with the rules and `guards.toml`.
+
+Making a guard and trying it on its examples is slow, so it is done once for each change. A build
+does so for `guards.toml`, to warn of its faults. Deriving warns of nothing, so it waits for the
+first command that runs or shows a guard.
+"""
+
+from kei_pipeline.errors import KeiError
+from kei_pipeline.records import Notice
+from kei_pipeline.rulebook.guards.file import GUARDS_FILE, guards_text
+from kei_pipeline.rulebook.opening import version_of
+from kei_pipeline.stamps import code_stamp, digest
+from kei_pipeline.store import Store
+from kei_pipeline.store import guards as table
+from kei_pipeline.store.columns import dump_notices, load_notices
+from kei_pipeline.workspace import Workspace
+
+_CODE = "rulebook/guards"
+
+
+def refresh_guards(store: Store, workspace: Workspace) -> tuple[Notice, ...]:
+    """Both kinds. Call after a sync. Gives the warnings about guards that are unusable or stale."""
+    _refresh_derived(store)
+    return refresh_written(store, workspace)
+
+
+def fill_guard_column(store: Store) -> None:
+    """Call before showing rules. A store that is read-only is shown as it is."""
+    if store.writable:
+        _refresh_derived(store)
+
+
+def _refresh_derived(store: Store) -> None:
+    stamp = code_stamp(_CODE)
+    if not table.underived_sources(store, stamp):
+        return
+    from kei_pipeline.rulebook.guards.derive import derive
+
+    with store.transaction():
+        paths = table.underived_sources(store, stamp)  # another process may have come first
+        rows = [
+            table.GuardRow(rule.id, rule.source, None, name, guard.as_spec())
+            for rule, name, guard in derive(store, paths)
+        ]
+        table.replace_derived(store, paths, stamp, rows)
+        table.name_guards(store, GUARDS_FILE)
+
+
+def refresh_written(store: Store, workspace: Workspace) -> tuple[Notice, ...]:
+    """Those of `guards.toml` alone."""
+    try:
+        text, unread = guards_text(workspace), []
+    except KeiError as error:
+        text, unread = "", [Notice(GUARDS_FILE, error.line, f"no guard is used: {error.message}")]
+    if not text and not table.has_written(store):
+        return tuple(unread)
+
+    def state() -> str:
+        return digest(code_stamp(_CODE), version_of(store), text)
+
+    if store.recall("guards") != state():
+        with store.transaction():
+            store.remember("guards.warnings", dump_notices(_post(store, text)))
+            store.remember("guards", state())
+    return (*unread, *load_notices(store.recall("guards.warnings")))
+
+
+def _post(store: Store, text: str) -> list[Notice]:
+    from kei_pipeline.rulebook.guards.binding import bind
+
+    bound, warnings = bind(store, text)
+    table.replace_written(store, [each.as_row() for each in bound])
+    table.name_guards(store, GUARDS_FILE)
+    return warnings

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
@@ -56,8 +56,7 @@ class Handoff(NamedTuple):
     produces_artifact: str = ""
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     path: str
     text: str
     stated: frozenset[str]
@@ -81,7 +80,7 @@ class Manifest:
     project_claudemd: str = ""
     produces_artifact: str = ""
     references: tuple[str, ...] = ()
-    frontmatter: Mapping[str, Any] = field(default_factory=dict)
+    frontmatter: Mapping[str, Any] = MappingProxyType({})
     folder: str = ""
     """The subfolder of Claude Code's agents that its file goes to."""
     adopted: str = ""

@@ -4,8 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -16,8 +15,7 @@ from kei_pipeline.workspace import Workspace, open_workspace
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     """The options given before the command's name."""
 
     root: str | None

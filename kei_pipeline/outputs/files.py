@@ -13,22 +13,31 @@ _DRAFT = re.compile(r"\.kei-(\d{1,9})-[0-9a-f]{8}\.tmp")
 def write_file(path: Path, content: str | bytes) -> bool:
     """Replace a file by rename, keeping its mode. False if it already holds this content."""
     data = content.encode() if isinstance(content, str) else content
-    draft = path.with_name(f".kei-{os.getpid()}-{os.urandom(4).hex()}.tmp")
     try:
-        exists = path.is_file()
+        exists = os.path.isfile(path)
         if exists and path.read_bytes() == data:
             return False
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
-            if exists:
-                draft.chmod(path.stat().st_mode)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        _replace(str(path), data, os.stat(path).st_mode if exists else None)
     except OSError as error:
         raise KeiError(f"cannot be written: {error.strerror}", str(path)) from None
     return True
+
+
+def _replace(path: str, data: bytes, mode: int | None) -> None:
+    folder = os.path.dirname(path) or "."
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".kei-{os.getpid()}-{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+        if mode is not None:
+            os.chmod(draft, mode)
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
 
 
 def new_folder(parent: Path, name: str) -> Path:

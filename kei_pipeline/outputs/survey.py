@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kei_pipeline.limits import MAX_FILE_BYTES
+from kei_pipeline.sources.files import first_bytes
 from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
 
@@ -51,8 +52,7 @@ def content_of(path: str | Path) -> bytes | None:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_OUTPUT_BYTES:
             return None
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        return first_bytes(path, status.st_size)
     except OSError:
         return None
 

@@ -1,30 +1,24 @@
 """Bring the store in step with the sources, in one transaction, reading only what changed."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kei_pipeline.errors import KeiError
-from kei_pipeline.records import Notice, Reading, Rule, Source, SourceFile
+from kei_pipeline.records import Notice, Reading, Source, SourceFile
 from kei_pipeline.rulebook.dates import Calendar
-from kei_pipeline.rulebook.renames import renames
 from kei_pipeline.rulebook.sync_decisions import decision_warnings, sync_commits, sync_decisions
-from kei_pipeline.rulebook.versions import BlockPath, Changes, adopt_foreign, register, section_path
-from kei_pipeline.sources.names import unclaimed
+from kei_pipeline.rulebook.versions import BlockPath, Changes, adopt_foreign, section_path
 from kei_pipeline.sources.scan import Scan, scan
 from kei_pipeline.stamps import digest
 from kei_pipeline.store import Store
-from kei_pipeline.store.decisions import count_decisions
+from kei_pipeline.store.decisions import any_decided_in, count_decisions
 from kei_pipeline.store.fragments import count_fragments, fragments_of
 from kei_pipeline.store.rules import (
-    add_aliases,
-    all_rules,
     count_rules,
-    replace_rules,
-    rules_of,
-    rules_with_ids,
 )
-from kei_pipeline.store.sources import all_sources, replace_sources
+from kei_pipeline.store.sources import all_sources
+from kei_pipeline.text import counted
 from kei_pipeline.workspace import Workspace
 
 
@@ -81,25 +75,34 @@ def sync(
         replaced = gone | {reading.source.path for reading in readings}
         changes = Changes()
         if replaced or former:
-            changes = _replace(store, replaced, former, readings, calendar, block_path)
-        if (only is None and sync_commits(store, workspace)) or replaced:
-            sync_decisions(store, replaced, (d for r in readings for d in r.decisions), calendar)
+            from kei_pipeline.rulebook.replacing import replace
+
+            changes = replace(store, replaced, former, readings, calendar, block_path)
+        decisions = [decision for reading in readings for decision in reading.decisions]
+        committed = only is None and sync_commits(store, workspace)
+        if committed or decisions or any_decided_in(store, replaced):
+            sync_decisions(store, replaced, decisions, calendar)
 
         sources = all_sources(store) if replaced else known
         store.remember("sources", digest(*(source.digest for source in sources.values())))
-        counted = [s for s in sources.values() if only is None or only(s)]
         kept = [s for path, s in known.items() if path in held and path not in gone]
         warnings = [*workspace.warnings, *found.warnings, *failures, *_kept_warnings(found, kept)]
-        warnings += [warning for source in counted for warning in source.warnings]
-        split = [source.path for source in counted if source.kind != "decision"]
-        return Synced(
-            len(split),
-            count_fragments(store, split),
-            changes,
-            count_rules(store),
-            count_decisions(store),
-            (*warnings, *decision_warnings(store)),
-        )
+        return _synced(store, list(filter(only, sources.values())), changes, warnings)
+
+
+def _synced(
+    store: Store, sources: list[Source], changes: Changes, warnings: list[Notice]
+) -> Synced:
+    split = [source.path for source in sources if source.kind != "decision"]
+    about_sources = (warning for source in sources for warning in source.warnings)
+    return Synced(
+        len(split),
+        count_fragments(store, split),
+        changes,
+        count_rules(store),
+        count_decisions(store),
+        (*warnings, *about_sources, *decision_warnings(store)),
+    )
 
 
 def _read(files: list[SourceFile]) -> tuple[list[Reading], list[Notice]]:
@@ -154,45 +157,5 @@ def _gone(
 def _kept_warnings(found: Scan, kept: list[Source]) -> Iterator[Notice]:
     for place, count in Counter(s.place for s in kept if s.place in found.missing).items():
         advice = "restore it, or retire them with `kei build --prune`"
-        yield Notice(
-            place, None, f"is missing, so its {count} files are kept as they were; {advice}"
-        )
-
-
-def _replace(
-    store: Store,
-    sources: Collection[str],
-    foreign: list[str],
-    readings: list[Reading],
-    calendar: Calendar,
-    block_path: BlockPath,
-) -> Changes:
-    old_fragments, old_rules = fragments_of(store, sources), rules_of(store, sources)
-    fragments = [fragment for reading in readings for fragment in reading.fragments]
-    rules = _with_free_ids(store, [rule for r in readings for rule in r.rules], sources)
-    renamed = renames(old_fragments, fragments, old_rules, rules)
-    dates = {renamed.get(rule.id, rule.id): rule.created_at for rule in old_rules}
-
-    def dated(rule: Rule) -> Rule:
-        date = rule.created_at or dates.get(rule.id) or calendar.date_of(rule.source, rule.line)
-        return rule._replace(created_at=date)
-
-    changes = register(store, [f.name for f in old_fragments] + foreign, fragments, block_path)
-    replace_sources(store, sources, readings)
-    replace_rules(store, sources, map(dated, rules))
-    add_aliases(store, renamed)
-    return changes
-
-
-def _with_free_ids(store: Store, rules: list[Rule], replaced: Collection[str]) -> list[Rule]:
-    """Ids that sources choose themselves, as brands do, can clash; the later one is numbered."""
-    ids = {rule.id for rule in rules}
-    clashing = any(rule.source not in replaced for rule in rules_with_ids(store, ids).values())
-    if not clashing and len(ids) == len(rules):
-        return rules
-    taken = {rule.id for rule in all_rules(store) if rule.source not in replaced}
-    free = []
-    for rule in rules:
-        free.append(rule._replace(id=unclaimed(rule.id, taken)) if rule.id in taken else rule)
-        taken.add(free[-1].id)
-    return free
+        problem = f"is missing, so the rules of its {counted(count, 'file')} are kept"
+        yield Notice(place, None, f"{problem}; {advice}")

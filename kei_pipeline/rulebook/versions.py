@@ -34,24 +34,15 @@ def register(
     """Make `fresh` the active fragments in place of those named `former`."""
     names = {fragment.name for fragment in fresh}
     active = blocks.active_versions(store, {*former, *names})
-    new: list[str] = []
-    superseded: list[str] = []
-    versioned = []
-    for fragment in fresh:
-        version = active.get(fragment.name)
-        if version and _same_body(version, fragment.body):
-            dna = version.dna
-        else:
-            dna = blocks.add_version(store, fragment.name, block_path(fragment), fragment.body_sha)
-            (superseded if version else new).append(fragment.name)
-            if version:
-                blocks.end_version(store, version.dna, dna)
-        versioned.append(fragment._replace(dna=dna))
-    retired = sorted(active.keys() - names)
-    for name in retired:
-        blocks.end_version(store, active[name].dna, blocks.RETIRED)
+    changed = [f for f in fresh if f.name not in active or not _same_body(active[f.name], f.body)]
+    added = blocks.add_versions(store, ((f.name, block_path(f), f.body_sha) for f in changed))
+    superseded = tuple(name for name in added if name in active)
+    retired = tuple(sorted(active.keys() - names))
+    for name in superseded + retired:
+        blocks.end_version(store, active[name].dna, added.get(name, blocks.RETIRED))
+    versioned = [f._replace(dna=added.get(f.name) or active[f.name].dna) for f in fresh]
     replace_fragments(store, former, versioned)
-    return Changes(tuple(new), tuple(superseded), tuple(retired))
+    return Changes(tuple(name for name in added if name not in active), superseded, retired)
 
 
 def adopt_foreign(store: Store) -> list[str]:

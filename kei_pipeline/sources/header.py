@@ -11,6 +11,10 @@ ENTRY_START = re.compile(r"\n(?=[A-Za-z_][\w-]*[ \t]*:)")
 _BLOCK = re.compile(r"\A\s*^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
 _KEY = re.compile(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
 _BRACED_GLOB = re.compile(r"(?mi)^((?:paths|globs|applyto): +)(\{[^'\n]*)")  # no YAML table
+# Most headers hold only such lines, and loading YAML's parser takes longer than reading a source.
+_SIMPLE_FIELD = re.compile(
+    r"""(?m)^([A-Za-z][\w-]{0,99}): +(?:'([^'\n]*)'|"([^"\\\n]*)"|([A-Za-z][^:#\n]*(?<! ))) *\n"""
+)
 _MAX_YAML = 16_000  # libyaml recurses without a limit; a longer header is read line by line
 _MAX_KEYS = 1000  # each is parsed by itself; past these, the rest is the last one's value
 _SCOPE_KEYS = ("paths", "globs", "applyto")
@@ -76,6 +80,9 @@ def _looks_like_fields(raw: str) -> bool:
 
 def _fields(raw: str) -> dict[str, Any]:
     raw = _BRACED_GLOB.sub(r"\1'\2'", raw)
+    simple = _SIMPLE_FIELD.findall(raw)
+    if simple and len(simple) == raw.count("\n") and raw.replace("\n", "").isprintable():
+        return {key: single or double or plain for key, single, double, plain in simple}
     whole = _yaml(raw)
     if isinstance(whole, dict):
         return whole

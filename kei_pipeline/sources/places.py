@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.marks import has_mark
-from kei_pipeline.sources.files import cannot_read, entries
+from kei_pipeline.sources.files import cannot_read, entries, first_bytes
 from kei_pipeline.sources.globs import has_magic, matching_files
 from kei_pipeline.workspace import Workspace
 from kei_pipeline.workspace.model import real_path
@@ -90,8 +90,7 @@ def _opens_with_mark(entry: os.DirEntry[str]) -> bool:
     """Outputs can far outnumber sources in a folder, so their first lines alone are read."""
     if not entry.is_file(follow_symlinks=False):
         return False
-    with open(entry.path, "rb", buffering=0) as file:
-        return has_mark(file.read(_OPENING_BYTES).decode(errors="ignore"))
+    return has_mark(first_bytes(entry.path, _OPENING_BYTES).decode(errors="ignore"))
 
 
 def is_source(name: str) -> bool:

@@ -125,7 +125,8 @@ class _Scanner:
             depth += 1
 
     def _follow(self, file: SourceFile, depth: int) -> None:
-        if not is_prose(file.path) or file.path.endswith(".instructions.md"):  # Copilot has none
+        copilots = file.path.endswith(".instructions.md")  # which have no imports
+        if copilots or "@" not in file.text or not is_prose(file.path):
             return
         folder = self.workspace.absolute(file.path).parent
         followed = [

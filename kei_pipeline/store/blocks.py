@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from kei_pipeline.stamps import short_digest
@@ -49,20 +49,23 @@ def active_versions(store: Store, names: Collection[str]) -> dict[str, Version]:
 
 def foreign_versions(store: Store) -> list[Version]:
     """Active fragment rows that KeiSeiKit wrote and that no source has claimed, oldest first."""
-    unclaimed = "dna NOT IN (SELECT dna FROM fragments WHERE source != '')"
+    unclaimed = (
+        "NOT EXISTS (SELECT 1 FROM fragments f"
+        " WHERE f.name = blocks.name AND f.dna = blocks.dna AND source != '')"
+    )
     query = f"{_SELECT} AND superseded_by IS NULL AND name LIKE '%::%' AND {unclaimed} ORDER BY id"
     return [Version(*row) for row in store.rows(query)]
 
 
-def add_version(store: Store, name: str, path: str, body_sha: str) -> str:
-    """Insert an active row, and give its DNA."""
-    scope_sha, nonce, now = short_digest(path), os.urandom(4).hex(), int(time.time())
-    dna = f"rule::_::{scope_sha}::{body_sha}-{nonce}"
-    store.rows(
-        "INSERT INTO blocks VALUES (NULL, ?, 'rule', ?, ?, '', ?, ?, ?, ?, ?, NULL)",
-        (dna, name, path, scope_sha, body_sha, nonce, now, now),
-    )
-    return dna
+def add_versions(store: Store, fresh: Iterable[tuple[str, str, str]]) -> dict[str, str]:
+    """Insert an active row for each name, path and body hash. Gives their DNA, by name."""
+    rows, now = [], int(time.time())
+    for name, path, body_sha in fresh:
+        scope_sha, nonce = short_digest(path), os.urandom(4).hex()
+        dna = f"rule::_::{scope_sha}::{body_sha}-{nonce}"
+        rows.append((dna, name, path, scope_sha, body_sha, nonce, now, now))
+    store.each("INSERT INTO blocks VALUES (NULL, ?, 'rule', ?, ?, '', ?, ?, ?, ?, ?, NULL)", rows)
+    return {name: dna for dna, name, *_ in rows}
 
 
 def end_version(store: Store, dna: str, superseded_by: str) -> None:

@@ -12,6 +12,7 @@ from kei_pipeline.store.damage import SYMPTOMS, is_damaged
 from kei_pipeline.store.migrate import migrate
 
 LOCK_WAIT_SECONDS = 120
+_CACHE_KIBIBYTES = 32_768  # at most; with less, a cold build writes pages out and reads them back
 
 _ADVICE = {
     "SQLITE_BUSY": f"another process has been writing to it for {LOCK_WAIT_SECONDS} s; try again",
@@ -86,6 +87,7 @@ def open_store(path: Path, *, scratch: bool = False) -> Iterator[Store]:
         with closing(_copy_in_memory(path) if scratch else _connect(path)) as connection:
             connection.row_factory = sqlite3.Row
             try:
+                connection.execute(f"PRAGMA cache_size = -{_CACHE_KIBIBYTES}")
                 migrate(connection, path, back_up=not scratch)
                 yield Store(connection, path, scratch=scratch)
             except SYMPTOMS as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 from kei_pipeline.records import Decision
 from kei_pipeline.store import fts
-from kei_pipeline.store.columns import dump_list, load_list
+from kei_pipeline.store.columns import IN_LIST, dump_list, load_list
 from kei_pipeline.store.connection import Store
 from kei_pipeline.store.rules import Sort
 
@@ -24,6 +24,12 @@ def all_decisions(store: Store, sort: Sort = "source") -> list[Decision]:
 
 def count_decisions(store: Store) -> int:
     return int(store.value("SELECT count(*) FROM decisions"))
+
+
+def any_decided_in(store: Store, sources: Collection[str]) -> bool:
+    return bool(
+        store.value(f"SELECT 1 FROM decisions WHERE source {IN_LIST}", [dump_list(sources)])
+    )
 
 
 def replace_decisions(store: Store, ids: Collection[str], fresh: Collection[Decision]) -> None:

@@ -1,6 +1,6 @@
 """The rules, and the former ids that still lead to them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from kei_pipeline.records import Rule
@@ -16,8 +16,8 @@ from kei_pipeline.store.connection import Store
 
 Sort = Literal["source", "time", "priority"]
 
-_COLUMNS = """id, name, statement, fragment, source, line, category, priority, rationale, incident,
-    guard, created_at, wording, good, bad, selector"""
+_COLUMNS = ", ".join(Rule._fields)
+_NO_EXAMPLES = ("[]", "[]")
 _ORDERS = {
     "source": "source, line, key",
     "time": "created_at DESC, priority DESC, source, line, key",
@@ -45,10 +45,13 @@ def count_rules(store: Store) -> int:
     return int(store.value("SELECT count(*) FROM rules"))
 
 
-def replace_rules(store: Store, sources: Collection[str], fresh: Iterable[Rule]) -> None:
-    """Drop the rules of `sources`, and add `fresh`."""
+def replace_rules(
+    store: Store, sources: Collection[str], fresh: Iterable[Rule], date_of: Callable[[Rule], str]
+) -> None:
+    """Drop the rules of `sources`, and add `fresh`. `date_of` dates those that have no date."""
+    rows = (_row(rule, rule.created_at or date_of(rule)) for rule in fresh)
     with fts.replacing(store, "rules", "source", sources):
-        store.each(f"INSERT INTO rules ({_COLUMNS}) VALUES (?{', ?' * 15})", map(_row, fresh))
+        store.each(f"INSERT INTO rules ({_COLUMNS}) VALUES (?{', ?' * 15})", rows)
 
 
 def current_name(store: Store, name: str) -> str:
@@ -84,7 +87,8 @@ def _rule(row: Any) -> Rule:
     return Rule(*values)
 
 
-def _row(r: Rule) -> tuple[Any, ...]:
-    identity = (r.id, r.name, r.statement, r.fragment, r.source, r.line)
-    about = (r.category, r.priority, r.rationale, r.incident, r.guard, r.created_at, r.wording)
-    return (*identity, *about, dump_list(r.good), dump_list(r.bad), dump_selector(r.selector))
+def _row(rule: Rule, date: str) -> tuple[Any, ...]:
+    examples = (
+        (dump_list(rule.good), dump_list(rule.bad)) if rule.good or rule.bad else _NO_EXAMPLES
+    )
+    return (*rule[:-5], date, rule.wording, *examples, dump_selector(rule.selector))

@@ -1,6 +1,7 @@
 """What a cloned repository cannot do, tried through every kind of file and every command."""
 
 import os
+from functools import partial
 
 import pytest
 
@@ -13,14 +14,14 @@ NAMED_BY_THE_USER = ("run/result.json", "labels.json")
 @pytest.fixture
 def opened(monkeypatch):
     """The real path of each file that is opened from here on."""
-    paths, usual = set(), open
+    paths = set()
 
-    def watching(file, *arguments, **options):
+    def watching(usual, file, *arguments, **options):
         paths.add(file if isinstance(file, int) else os.path.realpath(file))
         return usual(file, *arguments, **options)
 
-    for name in ("builtins.open", "io.open"):
-        monkeypatch.setattr(name, watching)
+    for name, usual in {"builtins.open": open, "io.open": open, "os.open": os.open}.items():
+        monkeypatch.setattr(name, partial(watching, usual))
     return paths
 
 

@@ -18,6 +18,8 @@ from kei_pipeline.sources.header import split_header
 from kei_pipeline.sources.names import unclaimed
 from kei_pipeline.stamps import digest
 
+_HIDING_DOTS = re.compile(r"(?<![^/])[.]+")  # the tools skip hidden files
+
 
 class RuleFolder:
     """Names the files of one tool's folder, around the sources that already lie in it."""
@@ -33,7 +35,7 @@ class RuleFolder:
         return path in self._sources or path in self._taken
 
     def claim(self, slug: str) -> str:
-        visible = re.sub(r"(^|/)[.]+", r"\1", slug) or "rules"  # the tools skip hidden files
+        visible = _HIDING_DOTS.sub("", slug) or "rules"
         path = f"{self._folder}/{unclaimed(visible, self)}{self._tool.rule_suffix}"
         self._taken.add(path.lower())
         return path

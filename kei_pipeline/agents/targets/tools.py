@@ -44,7 +44,8 @@ def resolved(workspace: Workspace, place: str) -> str:
     if workspace.root.name == ".claude":
         place = place.removeprefix(".claude/")
     path = workspace.absolute(place)
-    return workspace.relative(real_path(path) if workspace.permits(path) else path)
+    real = real_path(path)
+    return workspace.relative(real if real == path or workspace.permits(path) else path)
 
 
 def index_path(workspace: Workspace, tool: Tool) -> str:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.records import Notice
@@ -18,8 +17,7 @@ TABLES = ("guard", "judgement")
 _HEADER = re.compile(r"""^[ \t]*\[\[[ \t]*["']?(\w+)["']?[ \t]*\]\]""", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """A `[[guard]]`, or a `[[judgement]]`: a note that no guard can test a rule."""
 
     table: str

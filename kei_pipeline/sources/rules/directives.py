@@ -3,12 +3,10 @@
 import re
 from itertools import pairwise
 
-from kei_pipeline.sources.blocks import Block
+from kei_pipeline.sources.rules.languages import has_foreign_modal, in_other_scripts
 from kei_pipeline.sources.rules.phrases import READ, Phrases
 from kei_pipeline.sources.rules.words import (
-    ENGLISH,
     FINITE_VERBS,
-    NOT_ENGLISH,
     NOT_VERBS,
     NOUN_VERBS,
     OBJECT_OPENERS,
@@ -30,14 +28,6 @@ _MODAL = Phrases(
     }
 )
 _SHOUTED = re.compile(r"NEVER|ALWAYS|DO NOT|MAY\b|REQUIRED|FORBIDDEN")
-_FOREIGN_MODAL = re.compile(
-    "^(?:验证|检查|运行|添加|编写|遵循|保证|处理|创建|删除|记录|限制|启用|禁用|请|将|先|无)"
-    "|必须|必須|不要|不得|不能|禁止|严禁|避免|应该|应当|务必|始终|永远|切勿|绝不|确保|优先|使用|保持"
-    "|ください|こと。?$|べき|ないで|しない|する。?$|ます。?$"
-    "|[하해]세요|십시오|[해어아]야|않는다|금지|사용|한다|합니다"
-    r"|\b(?:никогда|всегда|нельзя|долж\w+|следует|\w+[йи]те|nunca|siempre|sempre|deben?|devem?"
-    r"|evit[ae]r?|jamais|toujours|doit|doivent|nie|niemals|immer|muss|müssen|soll\w*)\b"
-)
 _CLAUSE = re.compile(r"[:;] | [—–-] |—|→")
 _CLAUSE_MARK = re.compile("[:;—–→-]")
 _CONDITION = re.compile(
@@ -87,7 +77,6 @@ _TAKE_A_CLAUSE = ("ensure", "verify", "confirm", "check", "make", "assume", "val
 _SENTENCE_END = re.compile(r"`[^`]{0,300}`|(?P<end>[.!?][\"”')]? (?=[^a-z])|[。！？] ?)")
 _MAY_END = re.compile(r"[.!?。！？](?:[\"”')]? |(?<![.!?]))")  # a set first, which `re` skips to
 _ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|cf|approx|Mr|Ms|Dr|No)|\.\.|^\d+)$")
-_OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\u9fff\uac00-\ud7af]")
 
 
 def sentences(text: str) -> list[str]:
@@ -135,7 +124,7 @@ def is_binding(sentence: str) -> bool:
 
 
 def _binds(sentence: str, lower: str) -> bool:
-    if not lower.isascii() and _FOREIGN_MODAL.search(lower):
+    if not lower.isascii() and has_foreign_modal(lower):
         return True
     return bool(_MODAL.meanings_in(lower) or _SHOUTED.search(sentence, 0, READ))
 
@@ -173,22 +162,7 @@ def opens_with_verb(text: str) -> bool:
 def size(text: str) -> int:
     """Its length in words. Scripts that are written without spaces count two letters as one."""
     words = text.count(" ") + 1
-    return words if text.isascii() else max(words, len(_OTHER_SCRIPT.findall(text)) // 2)
-
-
-def is_english(body: list[Block]) -> bool:
-    """Whether the verbs that kei knows can tell this text's directives."""
-    sample = " ".join(map(_opening_words, body))[:4000]
-    if not sample.isascii() and len(_OTHER_SCRIPT.findall(sample)) * 8 > len(sample):
-        return False
-    words = set(sample.lower().split())
-    return len(words & NOT_ENGLISH) <= max(1, len(words & ENGLISH))
-
-
-def _opening_words(block: Block) -> str:
-    if block.kind in ("list", "item"):
-        return " ".join(map(_opening_words, block.children[:3]))
-    return block.text[:300] if block.kind == "paragraph" else ""
+    return words if text.isascii() else max(words, in_other_scripts(text) // 2)
 
 
 def _lowered(sentence: str) -> str:

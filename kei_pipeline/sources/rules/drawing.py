@@ -16,10 +16,10 @@ from kei_pipeline.sources.rules.context import (
     stance_of,
     title_of,
 )
-from kei_pipeline.sources.rules.directives import is_english
 from kei_pipeline.sources.rules.drafts import LABELS
 from kei_pipeline.sources.rules.examples import verdict_of
 from kei_pipeline.sources.rules.headings import read_section
+from kei_pipeline.sources.rules.languages import is_english
 
 _SAMPLE = 30  # blocks that are read to tell a source's language
 

@@ -48,11 +48,7 @@ def encoding_of(data: bytes) -> str:
 
 def decode(data: bytes, path: str) -> str:
     """Read UTF-8, UTF-16, UTF-32 or Windows-1252 as text with LF line ends and no BOM."""
-    text = _decoded(data, path)
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise KeiError("holds a NUL byte, so it is not text", path, line)
-    return with_lf(text.lstrip("\ufeff"))
+    return with_lf(_decoded(data, path).lstrip("\ufeff"))
 
 
 def with_lf(text: str) -> str:
@@ -65,10 +61,14 @@ def _decoded(data: bytes, path: str) -> str:
             return data.decode()
     encoding = encoding_of(data)
     try:
-        return data.decode(encoding)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KeiError(f"not valid {encoding} text; save it as UTF-8", path, line) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise KeiError("holds a NUL byte, so it is not text", path, line)
+    return text
 
 
 class Lines:

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,17 @@ def live_ollama(monkeypatch):
         unavailable("needs a real Ollama: set KEI_TEST_OLLAMA to its address")
     monkeypatch.setenv("OLLAMA_HOST", LIVE_OLLAMA)
     return LIVE_OLLAMA
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The real path of each file that is opened from here on."""
+    paths = set()
+
+    def watching(usual, file, *arguments, **options):
+        paths.add(file if isinstance(file, int) else os.path.realpath(file))
+        return usual(file, *arguments, **options)
+
+    for name, usual in {"builtins.open": open, "io.open": open, "os.open": os.open}.items():
+        monkeypatch.setattr(name, partial(watching, usual))
+    return paths

@@ -11,6 +11,7 @@ from typing import Any
 from kei_pipeline.agents.exported import Exported
 from kei_pipeline.agents.targets.tools import CODEX, TOOLS, places_of, tools_named
 from kei_pipeline.outputs.files import remove_drafts
+from kei_pipeline.outputs.seals import UNSEALED
 from kei_pipeline.outputs.survey import Place, survey
 from kei_pipeline.rulebook.opening import version_of
 from kei_pipeline.sources.kit import read_kit
@@ -18,6 +19,7 @@ from kei_pipeline.sources.tool_files import nested_agents_files
 from kei_pipeline.stamps import code_stamp, digest
 from kei_pipeline.store import Store
 from kei_pipeline.store.columns import dump_notices, load_notices
+from kei_pipeline.store.outputs import sealed_outputs
 from kei_pipeline.store.registry import registry_stamp
 from kei_pipeline.workspace import SETTINGS_FILE, Workspace
 
@@ -27,7 +29,7 @@ _MEMO, _WARNINGS = "export", "export.warnings"
 def export(
     store: Store, workspace: Workspace, *, targets: Iterable[str] = (), check: bool = False
 ) -> Exported:
-    """`targets` add to those of the settings. With `check`, no file is touched."""
+    """`targets` add to those of the settings. With `check`, every file is read, none changed."""
     settings = workspace.settings
     standing = tools_named(settings.targets, SETTINGS_FILE)
     tools = tools_named([*settings.targets, *targets])
@@ -36,7 +38,7 @@ def export(
         # What the settings used to name is cleared out. What only a flag once named is left be.
         earlier = {Place(*place) for place in memo.get("places", ())}
         places = places_of(workspace, tools) | earlier
-        found = survey(workspace, places)
+        found = survey(workspace, places, UNSEALED if check else sealed_outputs(store))
         for folder in () if check else found.folders:
             remove_drafts(folder)
         kit, stamp = read_kit(workspace), code_stamp("agents", "outputs")

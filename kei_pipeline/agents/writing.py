@@ -49,7 +49,7 @@ def write_outputs(job: Job, found: Survey) -> Written:
     named = {agent.manifest.folder for agent in assembled.agents} - {""}
     subfolders = {Place(f"{out}/{name}".removeprefix("./")) for name in named}
     found.digests.update(survey(workspace, subfolders.difference(job.places)).digests)
-    reconciler = Reconciler(workspace, found.digests, recorded_outputs(job.store))
+    reconciler = Reconciler(workspace, found, recorded_outputs(job.store))
 
     plan = Plan(workspace, job.stamp, {place.path for place in job.places})
     files = ToolFiles(workspace, found.links)
@@ -65,7 +65,7 @@ def write_outputs(job: Job, found: Survey) -> Written:
     exported = _reconcile(reconciler, wanted, check=job.check)
     if not job.check:
         reconciler.prune(exported.removed, [place.path for place in job.places if place.deep])
-        record_outputs(job.store, reconciler.made)
+        record_outputs(job.store, reconciler.made, reconciler.sealed(plan.files))
         _record(job, catalog, assembled, failed)
     warnings = dict.fromkeys([*assembled.warnings, *plan.warnings, *exported.warnings])
     exported = exported._replace(warnings=tuple(warnings), failures=tuple(assembled.failures))

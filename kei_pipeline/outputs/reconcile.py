@@ -1,6 +1,6 @@
 """Bring the files on disk in step with the outputs that are wanted, or say how they differ."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from kei_pipeline.outputs.files import remove_file, write_file
 from kei_pipeline.outputs.marks import cited
 from kei_pipeline.outputs.ownership import Verdict, judge_file, judge_leftover, judge_region
+from kei_pipeline.outputs.seals import Sealed, has_set, seal_of
+from kei_pipeline.outputs.survey import Survey
 from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
 
@@ -32,14 +34,15 @@ class Wanted(NamedTuple):
 
 
 class Reconciler:
-    """Keeps `on_disk` (digests by path) and `made` (stamp and digest by path) true as it writes."""
+    """Keeps what was `found`, and `made` (stamp and digest by path), true as it writes."""
 
     def __init__(
-        self, workspace: Workspace, on_disk: dict[str, str], made: dict[str, tuple[str, str]]
+        self, workspace: Workspace, found: Survey, made: dict[str, tuple[str, str]]
     ) -> None:
         self._workspace = workspace
         self._permitted: set[Path] = set()
-        self.on_disk = on_disk
+        self._seals = found.seals
+        self.on_disk = found.digests
         self.made = made
 
     def verdicts(self, wanted: Wanted) -> Iterator[tuple[str, Verdict]]:
@@ -73,11 +76,21 @@ class Reconciler:
         file = self._workspace.absolute(path)
         if verdict.content is not None:
             write_file(file, verdict.content)
+            self._seals[path] = seal_of(file.stat())
             known = self.made.get(path)
             self.on_disk[path] = known[1] if known else digest(verdict.content)
         else:
             remove_file(file)
             del self.on_disk[path]
+
+    def sealed(self, paths: Iterable[str]) -> Sealed:
+        """Those of some outputs that stand on disk just as kei made them."""
+        made = {path: self.made[path][1] for path in paths if path in self.made}
+        return {
+            self._seals[path]: content
+            for path, content in made.items()
+            if content == self.on_disk.get(path) and has_set(self._seals.get(path, ""))
+        }
 
     def prune(self, removed: Collection[str], places: Collection[str]) -> None:
         """Remove the subfolders of `places` that were left empty."""

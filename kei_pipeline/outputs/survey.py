@@ -1,12 +1,14 @@
-"""Hash what stands in the places that kei writes to. Sizes and times are never trusted."""
+"""Hash what stands in the places that kei writes to."""
 
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from kei_pipeline.limits import MAX_FILE_BYTES
+from kei_pipeline.outputs.seals import UNSEALED, Sealed, seal_of
 from kei_pipeline.sources.files import first_bytes
 from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
@@ -29,16 +31,18 @@ class Survey(NamedTuple):
     folders: set[str]
     """Every folder in which a draft may lie."""
     links: list[str]
+    seals: dict[str, str]
+    """Of each file in a folder, by path, from before it was read."""
 
 
-def survey(workspace: Workspace, places: Iterable[Place]) -> Survey:
-    found = Survey({}, set(), [])
+def survey(workspace: Workspace, places: Iterable[Place], sealed: Sealed = UNSEALED) -> Survey:
+    found = Survey({}, set(), [], {})
     for place in places:
         path = workspace.absolute(place.path)
         if not workspace.permits(path):
             continue
         if os.path.isdir(path):
-            _add_folder(found, str(path), place)
+            _add_folder(found, str(path), place, sealed)
             continue
         found.folders.add(str(path.parent))
         if os.path.lexists(path):
@@ -57,7 +61,7 @@ def content_of(path: str | Path) -> bytes | None:
         return None
 
 
-def _add_folder(found: Survey, folder: str, place: Place) -> None:
+def _add_folder(found: Survey, folder: str, place: Place, sealed: Sealed) -> None:
     found.folders.add(folder)
     with os.scandir(folder) as listing:
         entries = list(listing)
@@ -68,9 +72,11 @@ def _add_folder(found: Survey, folder: str, place: Place) -> None:
             found.digests[shown] = os.readlink(entry.path)
         elif entry.is_dir():
             if place.deep:
-                _add_folder(found, entry.path, Place(shown, deep=True))
+                _add_folder(found, entry.path, Place(shown, deep=True), sealed)
         elif entry.name.lower().endswith(_SUFFIXES):
-            found.digests[shown] = _digest(entry.path, linked=False)
+            with suppress(FileNotFoundError):  # it has just gone
+                seal = found.seals[shown] = seal_of(entry.stat())
+                found.digests[shown] = sealed.get(seal) or _digest(entry.path, linked=False)
 
 
 def _digest(path: str, *, linked: bool) -> str:

@@ -14,6 +14,7 @@ from kei_pipeline.stamps import digest
 from kei_pipeline.store import Store
 from kei_pipeline.store.decisions import any_decided_in, count_decisions
 from kei_pipeline.store.fragments import count_fragments, fragments_of
+from kei_pipeline.store.outputs import sealed_outputs
 from kei_pipeline.store.rules import (
     count_rules,
 )
@@ -59,7 +60,8 @@ def sync(
     are left as they are and are not counted.
     """
     with store.transaction():
-        found = scan(workspace)  # under the lock, so that an older scan never overwrites a newer
+        # Under the lock, so that an older scan never overwrites a newer.
+        found = scan(workspace, sealed_outputs(store))
         known = all_sources(store)
         stale = [f for f in found.files if f.path not in known or known[f.path].digest != f.digest]
         readings, failures = _read(stale)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.marks import has_mark
+from kei_pipeline.outputs.seals import UNSEALED, Sealed, seal_of
 from kei_pipeline.sources.files import cannot_read, entries, first_bytes
 from kei_pipeline.sources.globs import has_magic, matching_files
 from kei_pipeline.workspace import Workspace
@@ -19,13 +20,16 @@ _INDEXES = ("RULES.md", "MEMORY.md")
 
 
 def files_at(
-    workspace: Workspace, place: str, on_error: Callable[[KeiError], None]
+    workspace: Workspace,
+    place: str,
+    on_error: Callable[[KeiError], None],
+    sealed: Sealed = UNSEALED,
 ) -> Iterator[tuple[Path, str]]:
     """Each file of a place (a file, a folder or a glob) that may be read, with its slug."""
     path = workspace.absolute(place)
     try:
         if path.is_dir():
-            for file in _walk(workspace, workspace.locate(path), set(), on_error):
+            for file in _walk(workspace, workspace.locate(path), set(), on_error, sealed):
                 yield file, slug_of("/".join(file.parts[len(path.parts) :]))
         elif path.exists() or path.is_symlink():
             yield workspace.locate(path), _slug_of_named(workspace, path)
@@ -65,7 +69,11 @@ def _slug_of_named(workspace: Workspace, file: Path) -> str:
 
 
 def _walk(
-    workspace: Workspace, folder: Path, seen: set[Path], on_error: Callable[[KeiError], None]
+    workspace: Workspace,
+    folder: Path,
+    seen: set[Path],
+    on_error: Callable[[KeiError], None],
+    sealed: Sealed,
 ) -> Iterator[Path]:
     if (real := real_path(folder)) in seen:  # a link back to a folder that was read
         return
@@ -73,12 +81,12 @@ def _walk(
     for entry in entries(folder):
         try:
             is_folder = entry.is_dir()
-            if not is_folder and (not is_source(entry.name) or _opens_with_mark(entry)):
+            if not is_folder and (not is_source(entry.name) or _is_output(entry, sealed)):
                 continue
             path = folder / entry.name
             if entry.is_symlink():
                 workspace.locate(path)
-            yield from _walk(workspace, path, seen, on_error) if is_folder else [path]
+            yield from _walk(workspace, path, seen, on_error, sealed) if is_folder else [path]
         except KeiError as error:
             on_error(error)
         except OSError as error:
@@ -86,10 +94,12 @@ def _walk(
             on_error(cannot_read(error, shown))
 
 
-def _opens_with_mark(entry: os.DirEntry[str]) -> bool:
-    """Outputs can far outnumber sources in a folder, so their first lines alone are read."""
+def _is_output(entry: os.DirEntry[str], sealed: Sealed) -> bool:
+    """Outputs can far outnumber sources in a folder, so at most their first lines are read."""
     if not entry.is_file(follow_symlinks=False):
         return False
+    if sealed and seal_of(entry.stat()) in sealed:
+        return True
     return has_mark(first_bytes(entry.path, _OPENING_BYTES).decode(errors="ignore"))
 
 

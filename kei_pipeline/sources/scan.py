@@ -1,7 +1,6 @@
 """Find and read every source of a workspace, following imports.
 
-Every file is read and hashed on every scan. Sizes and times are never trusted: an edit can
-keep both.
+Every source is read and hashed on every scan, since an edit can keep its size and time.
 """
 
 from pathlib import Path
@@ -11,6 +10,7 @@ from kei_pipeline import __version__
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_DEPTH, MAX_SOURCE_FILES
 from kei_pipeline.outputs.marks import is_generated, without_region
+from kei_pipeline.outputs.seals import UNSEALED, Sealed
 from kei_pipeline.records import ALWAYS, Notice, Selector, SourceFile, SourceKind
 from kei_pipeline.sources.files import cannot_read, read_text
 from kei_pipeline.sources.header import scope_of, split_header
@@ -31,8 +31,8 @@ class Scan(NamedTuple):
     warnings: tuple[Notice, ...]
 
 
-def scan(workspace: Workspace) -> Scan:
-    scanner = _Scanner(workspace)
+def scan(workspace: Workspace, sealed: Sealed = UNSEALED) -> Scan:
+    scanner = _Scanner(workspace, sealed)
     settings = workspace.settings
     scanner.add_places("decision", "sources.decisions", settings.decisions)
     scanner.add_places("memory", "sources.memory", settings.memory)
@@ -45,8 +45,9 @@ def scan(workspace: Workspace) -> Scan:
 
 
 class _Scanner:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, sealed: Sealed) -> None:
         self.workspace = workspace
+        self._sealed = sealed
         self.files: dict[str, SourceFile] = {}
         self.unreadable: set[str] = set()
         self.missing: set[str] = set()
@@ -56,7 +57,7 @@ class _Scanner:
 
     def add_places(self, kind: SourceKind, key: str, places: tuple[str, ...]) -> None:
         for place in places:
-            found = list(files_at(self.workspace, place, self._failed))
+            found = list(files_at(self.workspace, place, self._failed, self._sealed))
             if len(self.files) + len(found) > MAX_SOURCE_FILES:
                 raise KeiError(f"is over the limit of {MAX_SOURCE_FILES:,} source files", place)
             if not found and self._is_missing(self.workspace.absolute(place)):

@@ -16,6 +16,11 @@ _SELECT = """
     SELECT name, dna, path, body_sha, created, modified, superseded_by, heading, body
     FROM blocks LEFT JOIN bodies USING (dna) WHERE +block_type = 'rule'
 """
+# Each row that kei adds has a body, and this is much quicker to learn than which rows are foreign.
+_ALL_OURS = """
+    SELECT (SELECT count(*) FROM blocks) = (SELECT count(*) FROM bodies)
+    AND NOT EXISTS (SELECT 1 FROM fragments WHERE source = '')
+"""
 
 
 class Version(NamedTuple):
@@ -49,10 +54,9 @@ def active_versions(store: Store, names: Collection[str]) -> dict[str, Version]:
 
 def foreign_versions(store: Store) -> list[Version]:
     """Active fragment rows that KeiSeiKit wrote and that no source has claimed, oldest first."""
-    unclaimed = (
-        "NOT EXISTS (SELECT 1 FROM fragments f"
-        " WHERE f.name = blocks.name AND f.dna = blocks.dna AND source != '')"
-    )
+    if store.value(_ALL_OURS):
+        return []
+    unclaimed = "dna NOT IN (SELECT dna FROM fragments WHERE source != '')"
     query = f"{_SELECT} AND superseded_by IS NULL AND name LIKE '%::%' AND {unclaimed} ORDER BY id"
     return [Version(*row) for row in store.rows(query)]
 

@@ -1,8 +1,11 @@
 """What each output was last made from, so that a build renders only what has changed."""
 
+import json
 from collections.abc import Mapping
 
 from kei_pipeline.store.connection import Store
+
+_SEALED = "outputs.sealed"
 
 
 def recorded_outputs(store: Store) -> dict[str, tuple[str, str]]:
@@ -10,7 +13,16 @@ def recorded_outputs(store: Store) -> dict[str, tuple[str, str]]:
     return {path: (stamp, digest) for path, stamp, digest in store.rows("SELECT * FROM outputs")}
 
 
-def record_outputs(store: Store, outputs: Mapping[str, tuple[str, str]]) -> None:
+def sealed_outputs(store: Store) -> Mapping[str, str]:
+    """The digests of the outputs, by their seals."""
+    sealed: dict[str, str] = json.loads(store.recall(_SEALED) or "{}")
+    return sealed
+
+
+def record_outputs(
+    store: Store, outputs: Mapping[str, tuple[str, str]], sealed: Mapping[str, str]
+) -> None:
+    store.remember(_SEALED, json.dumps(sealed))
     before = recorded_outputs(store)
     changed = ((path, *made) for path, made in outputs.items() if before.get(path) != made)
     store.each("DELETE FROM outputs WHERE path = ?", ((p,) for p in before if p not in outputs))

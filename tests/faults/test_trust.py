@@ -1,28 +1,11 @@
 """What a cloned repository cannot do, tried through every kind of file and every command."""
 
-import os
-from functools import partial
-
 import pytest
 
 from kei_pipeline.text import CONTROL_CODES
 from tests.faults.inputs import BIBLE, BLUEPRINT, COMMANDS, DRAFT, READERS
 
 NAMED_BY_THE_USER = ("run/result.json", "labels.json")
-
-
-@pytest.fixture
-def opened(monkeypatch):
-    """The real path of each file that is opened from here on."""
-    paths = set()
-
-    def watching(usual, file, *arguments, **options):
-        paths.add(file if isinstance(file, int) else os.path.realpath(file))
-        return usual(file, *arguments, **options)
-
-    for name, usual in {"builtins.open": open, "io.open": open, "os.open": os.open}.items():
-        monkeypatch.setattr(name, partial(watching, usual))
-    return paths
 
 
 @pytest.mark.parametrize("name", [name for name in READERS if name not in NAMED_BY_THE_USER])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.rules.context import Context, bare, forbidding, standing_alone, under
@@ -17,7 +18,6 @@ _ROLES = {
     "statement": r"(?:\w+ )?(?:rules?|anti-rule|guidelines?|conventions?|recommendations?"
     r"|requirements?|policy)|.*(?:规则|규칙|ルール)",
 }
-_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
 _EMPTY = ("", "-", "—", "–", "n/a")
 
 
@@ -40,9 +40,10 @@ def rules_in_table(table: Block, context: Context) -> Iterator[Draft]:
             yield draft
 
 
+@lru_cache(maxsize=1024)
 def _role(column: str) -> str:
     name = column[:60].lower().replace("’", "'")
-    role = next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(name)), "")
+    role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), "")
     field = role or LABELS.field_named(name)
     return "" if field == "how" else field
 

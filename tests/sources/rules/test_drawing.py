@@ -317,3 +317,8 @@ def test_a_label_in_brackets_fills_its_field():
 
 def test_a_not_in_capitals_is_as_strong_as_never():
     assert [rule.priority for rule in rules("## Ops\n\nDo NOT edit a migration.\n")] == [10]
+
+
+def test_a_link_may_be_defined_in_another_section():
+    text = "## Style\n\nAlways follow [the guide][g].\n\n## Links\n\n[g]: https://example.com\n"
+    assert said(text) == ["Always follow the guide."]

@@ -1,0 +1,25 @@
+"""Plain front matter is read without YAML's parser, and must mean what YAML says."""
+
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kei_pipeline.sources.header import split_header
+
+PIECES = st.sampled_from([*"ab1 '\"#:,[{*&!|>-\\\té\xa0\u2028", "''", ": ", " #", "null"])
+VALUES = st.lists(PIECES, max_size=5).map("".join)
+QUOTED = st.tuples(st.sampled_from(["a{}", "'{}'", '"{}"']), VALUES).map(
+    lambda p: p[0].format(p[1])
+)
+LINES = st.tuples(st.sampled_from(["name", "a-b", "on"]), QUOTED).map(": ".join)
+
+
+@settings(max_examples=500)
+@given(st.lists(LINES, min_size=1, max_size=2))
+def test_a_header_that_yaml_accepts_means_what_yaml_says(lines):
+    raw = "\n".join(lines) + "\n"
+    fields = split_header(f"---\n{raw}---\n").fields
+    try:
+        assert fields == yaml.load(raw, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except yaml.YAMLError:
+        assert lines[0].partition(":")[0] in fields

@@ -12,7 +12,7 @@ from kei_pipeline import __version__
 from kei_pipeline.app.freshness import Probe, sealed
 from kei_pipeline.assets.account import Account, notices
 from kei_pipeline.assets.resources import Audience, WorkspaceResource
-from kei_pipeline.errors import KeiError, placed
+from kei_pipeline.errors import KeiError, worded
 from kei_pipeline.text import counted
 from kei_pipeline.workspace import Workspace
 
@@ -102,10 +102,8 @@ def _run(
         workspace = resource.open()
         bound = partial(work, workspace, audience)
         return sealed(workspace, probe, bound) if probe else (bound(), "")
-    except KeiError as error:
-        raise dg.Failure(str(error)) from None
-    except OSError as error:
-        raise dg.Failure(placed(error.strerror or str(error), error.filename, None)) from None
+    except (KeiError, OSError) as error:
+        raise dg.Failure(worded(error)) from None
 
 
 def _verdict(check: Check, account: Account) -> dg.AssetCheckResult:

@@ -23,6 +23,13 @@ def placed(message: str, path: str | None, line: int | None) -> str:
     return f"{path}:{line}: {message}" if line else f"{path}: {message}"
 
 
+def worded(error: KeiError | OSError) -> str:
+    """Either kind of error that is the user's to mend, in the same form."""
+    if isinstance(error, KeiError):
+        return str(error)
+    return placed(error.strerror or str(error), error.filename, None)
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Suggest the nearest known word, as a suffix for a message; empty if none is near."""
     from difflib import get_close_matches

@@ -8,7 +8,7 @@ import click
 
 from kei_pipeline import __version__
 from kei_pipeline.cli.shell import Invocation, complain
-from kei_pipeline.errors import KeiError, did_you_mean, placed
+from kei_pipeline.errors import KeiError, did_you_mean, worded
 
 _COMMANDS = Path(__file__).with_name("commands")
 _SECTIONS = {
@@ -56,10 +56,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has left
-        except KeiError as error:
-            complain(f"error: {error}")
-        except OSError as error:
-            complain(f"error: {placed(error.strerror or str(error), error.filename, None)}")
+        except (KeiError, OSError) as error:
+            complain(f"error: {worded(error)}")
         raise click.exceptions.Exit(2)
 
 

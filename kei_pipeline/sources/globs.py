@@ -9,6 +9,8 @@ from kei_pipeline.errors import KeiError
 
 MAX_EXPANSIONS = 1000  # as in Claude Code
 
+_ROOTED = re.compile(r"^(!?)\.?/+")  # as in .gitignore
+
 
 def has_magic(pattern: str) -> bool:
     return any(character in pattern for character in "*?[{")
@@ -20,7 +22,7 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
     Compiling is slow, so it is put off until a path holds all the plain text of some glob.
     """
-    usual = tuple(map(_usual, globs))
+    usual = tuple(_usual(_ROOTED.sub(r"\1", glob)) for glob in globs)
     wanted = [glob for glob in usual if not glob.startswith("!")]
     if len(wanted) == len(usual) and not {"**", "**/*"}.isdisjoint(wanted):
         return lambda path: True

@@ -187,3 +187,10 @@ def test_a_decision_is_appended_to_a_log(project):
         "add", "decision", "Status", "--supersedes", first["id"], "--supersedes", second["id"]
     )
     assert third["supersedes"] == f"{first['id']}, {second['id']}"
+
+
+def test_adding_shows_the_rules_guard_and_an_agent_that_fails(project):
+    project.write("_manifests/broken.toml", "name =")
+    added = project.json("add", "rule", 'Never write "simply".')
+    assert added["guard"] == "derived:terms"
+    assert [warning["path"] for warning in added["warnings"]] == ["_manifests/broken.toml"]

@@ -20,7 +20,11 @@ PIECES = [
     "{a}",
     "{,*b}",
 ]
-GLOBS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join)
+GLOBS = (
+    st.lists(st.sampled_from(PIECES), min_size=1, max_size=4)
+    .map("".join)
+    .filter(lambda glob: not glob.startswith(("/", "./")))
+)
 PATHS = st.lists(st.sampled_from(["a", "b.py", "a.js", "1", ".a", "{a}"]), min_size=1, max_size=3)
 
 
@@ -28,3 +32,9 @@ PATHS = st.lists(st.sampled_from(["a", "b.py", "a.js", "1", ".a", "{a}"]), min_s
 @given(GLOBS, PATHS.map("/".join))
 def test_the_shortcuts_never_change_an_answer(glob, path):
     assert globs.matcher((glob,))(path) == globs._compiled((globs._usual(glob),))(path)
+
+
+def test_a_glob_may_name_the_root():
+    matches = globs.matcher(("/docs/*.md", "./*.txt", "!/docs/old.md"))
+    paths = ["docs/a.md", "a.txt", "docs/old.md", "src/docs/a.md"]
+    assert list(filter(matches, paths)) == ["docs/a.md", "a.txt"]

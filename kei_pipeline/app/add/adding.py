@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from typing import get_args
 
 from kei_pipeline.app.add.places import append, decision_file, rule_file
-from kei_pipeline.app.build import Built, build
+from kei_pipeline.app.build import build
 from kei_pipeline.app.lookup import Json, decision_json, rule_json
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.outputs.entries import entry
 from kei_pipeline.records import Category, Decision, Notice, Reading, Rule
 from kei_pipeline.rulebook.decisions import Directory
+from kei_pipeline.rulebook.guards.refreshing import fill_guard_column
 from kei_pipeline.rulebook.likeness import decisions_near, rules_near
 from kei_pipeline.rulebook.opening import store_of, up_to_date
 from kei_pipeline.sources.rules.drafts import short_name
@@ -81,12 +82,13 @@ def add_rule(workspace: Workspace, new: NewRule, to: str | None = None) -> Added
 
     with store_of(workspace) as store, store.transaction():
         source = append(workspace, to or rule_file(workspace), "rule", markdown, reads_back)
-    built = _build_after_adding(workspace, source)
+    news = _build_after_adding(workspace, source)
     with store_of(workspace) as store:
+        fill_guard_column(store)
         rule = [r for r in rules_of(store, [source]) if r.statement == statement][-1]
         near = rules_near(rule, all_rules(store))[:_MAX_WARNED]
     warnings = [_near_warning(other, other.statement) for other in near]
-    return Added(rule, tuple(other.id for other in near), (*warnings, *built.synced.warnings))
+    return Added(rule, tuple(other.id for other in near), (*warnings, *news))
 
 
 def add_decision(workspace: Workspace, new: NewDecision, to: str | None = None) -> Added:
@@ -115,21 +117,23 @@ def add_decision(workspace: Workspace, new: NewDecision, to: str | None = None) 
         place, number = (to, 0) if to else decision_file(workspace, title)
         markdown = entry(1 if number else 2, f"{number or _today()}. {title}", values)
         source = append(workspace, place, "decision", markdown, reads_back)
-    built = _build_after_adding(workspace, source)
+    news = _build_after_adding(workspace, source)
     with store_of(workspace) as store:
         decisions = all_decisions(store)
     decision = [d for d in decisions if d.source == source and d.title == title][-1]
     near = decisions_near(decision, decisions)[:_MAX_WARNED]
     warnings = [_near_warning(other, other.title) for other in near]
-    return Added(decision, tuple(other.id for other in near), (*warnings, *built.synced.warnings))
+    return Added(decision, tuple(other.id for other in near), (*warnings, *news))
 
 
-def _build_after_adding(workspace: Workspace, source: str) -> Built:
+def _build_after_adding(workspace: Workspace, source: str) -> tuple[Notice, ...]:
+    """Gives the warnings about sources, and the agents that could not be assembled."""
     try:
-        return build(workspace)
+        built = build(workspace)
     except KeiError as error:  # trying the command again would add it twice
         advice = f"it was added to {source}, so only `kei build` remains to be run"
         raise KeiError(f"{error.message}; {advice}", error.path, error.line) from None
+    return (*built.synced.warnings, *built.failures)
 
 
 def _ids(references: tuple[str, ...], decisions: list[Decision]) -> list[str]:

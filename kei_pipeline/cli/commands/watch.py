@@ -10,6 +10,7 @@ import click
 
 from kei_pipeline.cli.commands.build import lines_of
 from kei_pipeline.cli.shell import complain, current_workspace, invocation, say
+from kei_pipeline.errors import worded
 from kei_pipeline.records import Notice
 from kei_pipeline.workspace import open_workspace
 
@@ -30,7 +31,7 @@ def command() -> None:
     with suppress(KeyboardInterrupt):
         for outcome in builds(partial(open_workspace, workspace.root, invocation().allow)):
             if isinstance(outcome, Exception):
-                complain(f"error: {outcome}")
+                complain(f"error: {worded(outcome)}")
             else:
                 _show(outcome, standing)
                 standing = outcome.warnings

@@ -11,7 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from kei_pipeline import __version__
-from kei_pipeline.errors import KeiError
+from kei_pipeline.errors import KeiError, worded
 from kei_pipeline.navigate.tools.tool import public_methods
 from kei_pipeline.serve.mcp.brand_tools import tools_for_brands
 from kei_pipeline.serve.mcp.rulebook_tools import ReadingTools, WritingTools
@@ -45,7 +45,7 @@ def _answering(tool: Callable[..., Any]) -> Callable[..., str]:
         try:
             result = tool(**arguments)
         except (KeiError, OSError) as error:
-            raise ToolError(str(error)) from None
+            raise ToolError(worded(error)) from None
         return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
     return answer

@@ -16,6 +16,7 @@ from kei_pipeline.store.columns import dump_notices, load_notices
 from kei_pipeline.workspace import Workspace
 
 _CODE = "rulebook/guards"
+_BATCH = 500  # sources
 
 
 def refresh_guards(store: Store, workspace: Workspace) -> tuple[Notice, ...]:
@@ -31,19 +32,21 @@ def fill_guard_column(store: Store) -> None:
 
 
 def _refresh_derived(store: Store) -> None:
+    """A batch at a time, so that a hook which runs out of time keeps what it has done."""
     stamp = code_stamp(_CODE)
-    if not table.underived_sources(store, stamp):
-        return
-    from kei_pipeline.rulebook.guards.derive import derive
+    while table.underived_sources(store, stamp):
+        from kei_pipeline.rulebook.guards.derive import derive
 
-    with store.transaction():
-        paths = table.underived_sources(store, stamp)  # another process may have come first
-        rows = [
-            table.GuardRow(rule.id, rule.source, None, name, guard.as_spec())
-            for rule, name, guard in derive(store, paths)
-        ]
-        table.replace_derived(store, paths, stamp, rows)
-        table.name_guards(store, GUARDS_FILE)
+        with store.transaction():
+            waiting = table.underived_sources(store, stamp)  # another process may have come first
+            paths = waiting[:_BATCH]
+            rows = [
+                table.GuardRow(rule.id, rule.source, None, name, guard.as_spec())
+                for rule, name, guard in derive(store, paths)
+            ]
+            table.replace_derived(store, paths, stamp, rows)
+            if paths == waiting:
+                table.name_guards(store, GUARDS_FILE)
 
 
 def refresh_written(store: Store, workspace: Workspace) -> tuple[Notice, ...]:

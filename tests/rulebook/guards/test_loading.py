@@ -1,9 +1,7 @@
 import pytest
 
 from kei_pipeline.rulebook.guards import derive
-from kei_pipeline.rulebook.guards.loading import derived_guards
 from kei_pipeline.rulebook.guards.writing import rendered
-from kei_pipeline.rulebook.opening import store_of
 
 RULES = "## Tone\n\nDo not blame the reader for an error.\n"
 SOUND = '[[guard]]\nrule = "team::tone"\nterms = ["your fault"]\n'
@@ -146,15 +144,3 @@ def test_a_removed_rule_takes_its_guard_along(guards_of, project):
     guards_of('## A\n\nNever write "simply".\n', name="one")
     project.remove("rules/one.md")
     assert not guards_of().posted
-
-
-def test_a_build_warns_of_written_guards_and_leaves_deriving_to_their_first_use(project):
-    project.write("rules/team.md", '## Tone\n\nNever write "simply".\n')
-    project.write("guards.toml", '[[guard]]\nrule = "team::none"\nterms = ["x"]\n')
-    assert "guards.toml:1: guard for 'team::none' not used" in project.kei("build").stderr
-    with store_of(project.workspace) as store:
-        assert not derived_guards(store).posted
-    assert project.json("show", "team::tone")["rules"][0]["guard"] == "derived:terms"
-    project.write("rules/team.md", '## Tone\n\nNever write "just".\n')
-    project.kei("build")
-    assert project.json("sql", "SELECT guard FROM rules") == [{"guard": "derived:terms"}]

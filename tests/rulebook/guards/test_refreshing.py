@@ -1,0 +1,39 @@
+"""When guards are made."""
+
+import pytest
+
+from kei_pipeline.rulebook.guards import derive, refreshing
+from kei_pipeline.rulebook.guards.loading import derived_guards
+from kei_pipeline.rulebook.opening import store_of
+
+
+def test_a_build_warns_of_written_guards_and_leaves_deriving_to_their_first_use(project):
+    project.write("rules/team.md", '## Tone\n\nNever write "simply".\n')
+    project.write("guards.toml", '[[guard]]\nrule = "team::none"\nterms = ["x"]\n')
+    assert "guards.toml:1: guard for 'team::none' not used" in project.kei("build").stderr
+    with store_of(project.workspace) as store:
+        assert not derived_guards(store).posted
+    assert project.json("show", "team::tone")["rules"][0]["guard"] == "derived:terms"
+    project.write("rules/team.md", '## Tone\n\nNever write "just".\n')
+    project.kei("build")
+    assert project.json("sql", "SELECT guard FROM rules") == [{"guard": "derived:terms"}]
+
+
+def test_deriving_that_is_cut_short_goes_on_where_it_stopped(project, monkeypatch):
+    for word in ("just", "simply"):
+        project.write(f"rules/{word}.md", f'Never write "{word}".\n')
+    project.kei("build")
+    asked, real = [], derive.derive
+
+    def dying_once(store, paths):
+        asked.extend(paths)
+        if len(asked) == 2:
+            raise KeyboardInterrupt
+        return real(store, paths)
+
+    monkeypatch.setattr(refreshing, "_BATCH", 1)
+    monkeypatch.setattr(derive, "derive", dying_once)
+    with store_of(project.workspace) as store, pytest.raises(KeyboardInterrupt):
+        refreshing.fill_guard_column(store)
+    assert [rule["guard"] for rule in project.json("list", "rules")] == ["derived:terms"] * 2
+    assert asked == ["rules/just.md", "rules/simply.md", "rules/simply.md"]

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.failures import BadReplyError, UnavailableError
 from kei_pipeline.llm.hosts import connect
-from kei_pipeline.llm.ollama import Model, Turn, yes_or_no
+from kei_pipeline.llm.ollama import Model, Prompt, yes_or_no
 from kei_pipeline.llm.strong import HOSTED, TEXT_ONLY, Request, StrongModel, strong_model
 from kei_pipeline.workspace import Workspace
 
@@ -17,9 +17,9 @@ NOT_OLLAMA = tuple(f"{kind}:" for kind in (*HOSTED, *TEXT_ONLY))
 class Server(Protocol):
     """Each method raises `ModelError` rather than give an answer that it doubts."""
 
-    def json(self, turn: Turn, schema: Mapping[str, Any], max_tokens: int) -> Any: ...
+    def json(self, prompt: Prompt, schema: Mapping[str, Any], max_tokens: int) -> Any: ...
 
-    def chance_of_yes(self, turn: Turn) -> float: ...
+    def chance_of_yes(self, prompt: Prompt) -> float: ...
 
 
 @contextmanager
@@ -43,16 +43,16 @@ class _Strong:
     def __init__(self, model: StrongModel) -> None:
         self._model = model
 
-    def json(self, turn: Turn, schema: Mapping[str, Any], max_tokens: int) -> Any:
-        return self._ask(turn, schema)
+    def json(self, prompt: Prompt, schema: Mapping[str, Any], max_tokens: int) -> Any:
+        return self._ask(prompt, schema)
 
-    def chance_of_yes(self, turn: Turn) -> float:
-        if word := yes_or_no(self._ask(turn, None)):
+    def chance_of_yes(self, prompt: Prompt) -> float:
+        if word := yes_or_no(self._ask(prompt, None)):
             return float(word == "yes")
         raise BadReplyError(f"{self._model.name} gave a bad reply: neither yes nor no")
 
-    def _ask(self, turn: Turn, schema: Mapping[str, Any] | None) -> Any:
-        (reply,) = self._model.ask([Request(f"{turn.system}\n\n{turn.prompt}", schema, "check")])
+    def _ask(self, prompt: Prompt, schema: Mapping[str, Any] | None) -> Any:
+        (reply,) = self._model.ask([Request(f"{prompt.system}\n\n{prompt.text}", schema, "check")])
         if reply.status == "pending":
             raise BadReplyError(f"{self._model.name} has requests to answer; then check again")
         if reply.status == "failed":

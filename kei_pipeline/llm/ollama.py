@@ -30,11 +30,11 @@ class Model:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
-    """One prompt, and the room and the time that it may take."""
+class Prompt:
+    """What a model is asked, and the room and the time that it may take."""
 
     model: Model
-    prompt: str
+    text: str
     system: str
     window: int
     seconds: float
@@ -58,7 +58,7 @@ class Ollama(Wire):
     def chat(
         self,
         model: Model,
-        prompt: str,
+        text: str,
         *,
         system: str = "",
         schema: Mapping[str, Any] | None = None,
@@ -67,19 +67,18 @@ class Ollama(Wire):
         seconds: float = CHAT_SECONDS,
     ) -> Said:
         """The whole reply. Ollama may ignore `schema`, so the caller still checks the shape."""
-        return self._said(
-            Turn(model, prompt, system, window, seconds, ATTEMPTS), schema, max_tokens
-        )
+        prompt = Prompt(model, text, system, window, seconds, ATTEMPTS)
+        return self._said(prompt, schema, max_tokens)
 
-    def json(self, turn: Turn, schema: Mapping[str, Any], max_tokens: int) -> Any:
+    def json(self, prompt: Prompt, schema: Mapping[str, Any], max_tokens: int) -> Any:
         """The reply's JSON value, or None if it is none. The caller still checks the shape."""
-        return parsed(self._said(turn, schema, max_tokens).text)
+        return parsed(self._said(prompt, schema, max_tokens).text)
 
-    def chance_of_yes(self, turn: Turn) -> float:
+    def chance_of_yes(self, prompt: Prompt) -> float:
         """How likely the model finds "yes" against "no", from the logprobs of its first token."""
-        odds = _odds(self._chat(turn, 1, {"logprobs": True, "top_logprobs": 20}))
+        odds = _odds(self._chat(prompt, 1, {"logprobs": True, "top_logprobs": 20}))
         if not (total := odds["yes"] + odds["no"]):
-            raise BadReplyError(f"{turn.model.name} gave a bad reply: neither yes nor no")
+            raise BadReplyError(f"{prompt.model.name} gave a bad reply: neither yes nor no")
         return odds["yes"] / total
 
     def embed(
@@ -102,27 +101,27 @@ class Ollama(Wire):
             (n for key, n in sizes if key.endswith(".context_length") and _is_count(n)), None
         )
 
-    def _said(self, turn: Turn, schema: Mapping[str, Any] | None, max_tokens: int) -> Said:
-        reply = self._chat(turn, max_tokens, {"format": schema} if schema else {})
+    def _said(self, prompt: Prompt, schema: Mapping[str, Any] | None, max_tokens: int) -> Said:
+        reply = self._chat(prompt, max_tokens, {"format": schema} if schema else {})
         content: str = reply["message"]["content"]
         only_padded = schema and content[-8:].isspace() and parsed(content) is not None
         if reply.get("done_reason") == "length" and not only_padded:
-            name = turn.model.name
+            name = prompt.model.name
             raise BadReplyError(f"{name} gave a bad reply: it was cut off at {max_tokens} tokens")
         counts = (reply.get(key) for key in ("prompt_eval_count", "eval_count"))
         return Said(content, Usage(1, *(n if isinstance(n, int) else 0 for n in counts)))
 
-    def _chat(self, turn: Turn, max_tokens: int, extra: Mapping[str, Any]) -> dict[str, Any]:
-        window = turn.model.window(turn.window)
-        turns = [("system", turn.system), ("user", turn.prompt)]
+    def _chat(self, prompt: Prompt, max_tokens: int, extra: Mapping[str, Any]) -> dict[str, Any]:
+        window = prompt.model.window(prompt.window)
+        turns = [("system", prompt.system), ("user", prompt.text)]
         body = {
-            "model": turn.model.name,
+            "model": prompt.model.name,
             "messages": [{"role": role, "content": text} for role, text in turns if text],
             "options": {"temperature": 0, "seed": 0, "num_ctx": window, "num_predict": max_tokens},
             **dict.fromkeys(("stream", "think", "truncate", "shift"), False),
             **extra,
         }
-        reply = self.call("/api/chat", body, turn.seconds, turn.attempts)
+        reply = self.call("/api/chat", body, prompt.seconds, prompt.attempts)
         if _was_cut(reply.get("prompt_eval_count"), window):
             raise BadReplyError(TOO_LONG.format(f"it was cut to fit {window} tokens"))
         match reply:

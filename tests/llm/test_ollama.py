@@ -4,7 +4,7 @@ import pytest
 
 from kei_pipeline.llm.failures import BadReplyError, TimedOutError, UnavailableError
 from kei_pipeline.llm.hosts import connect
-from kei_pipeline.llm.ollama import Model, Ollama, Turn
+from kei_pipeline.llm.ollama import Model, Ollama, Prompt
 from tests.scripted_ollama import DIE, HANG, TRICKLE, ScriptedOllama, said
 
 MODEL = Model("qwen2.5:7b", "digest-1")
@@ -23,8 +23,8 @@ def ollama(scripted):
         yield connected.servers[0]
 
 
-def turn(prompt="Is it?", model=MODEL, window=4096, seconds=60):
-    return Turn(model, prompt, "", window, seconds)
+def prompt(text="Is it?", model=MODEL, window=4096, seconds=60):
+    return Prompt(model, text, "", window, seconds)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_proxy_never_sees_the_text(scripted, monkeypatch):
 
 def test_a_request_forbids_cutting_and_keeps_to_the_models_limit(scripted, ollama):
     scripted.script = lambda body: said("{}")
-    assert ollama.json(turn(model=Model("m", "d", context=2048)), SCHEMA, 10) == {}
+    assert ollama.json(prompt(model=Model("m", "d", context=2048)), SCHEMA, 10) == {}
     (body,) = scripted.bodies()
     assert (body["truncate"], body["shift"], body["options"]["num_ctx"]) == (False, False, 2048)
 
@@ -90,25 +90,25 @@ def test_a_request_forbids_cutting_and_keeps_to_the_models_limit(scripted, ollam
 def test_a_reply_that_is_no_answer_is_refused(scripted, ollama, reply, error, words):
     scripted.script = lambda body: reply
     with pytest.raises(error, match=words):
-        ollama.json(turn(), SCHEMA, 10)
+        ollama.json(prompt(), SCHEMA, 10)
 
 
 @pytest.mark.parametrize("fault", [HANG, TRICKLE])
 def test_a_reply_that_never_ends_times_out(scripted, ollama, fault):
     scripted.script = lambda body: fault
     with pytest.raises(TimedOutError):
-        ollama.json(turn(seconds=0.2), SCHEMA, 10)
+        ollama.json(prompt(seconds=0.2), SCHEMA, 10)
 
 
 def test_whole_json_followed_by_padding_is_an_answer(scripted, ollama):
     scripted.script = lambda body: said('{"a": 1}' + "\n" * 40, done_reason="length")
-    assert ollama.json(turn(), SCHEMA, 10) == {"a": 1}
+    assert ollama.json(prompt(), SCHEMA, 10) == {"a": 1}
 
 
 def test_a_crashed_runner_is_tried_again(scripted, ollama):
     replies = iter([(500, {"error": "runner crashed"}), said("{}")])
     scripted.script = lambda body: next(replies)
-    assert ollama.json(turn(), SCHEMA, 10) == {}
+    assert ollama.json(prompt(), SCHEMA, 10) == {}
 
 
 @pytest.mark.parametrize(("status", "delays"), [(503, [0.5, 1, 2, 4]), (500, [])])
@@ -117,7 +117,7 @@ def test_a_whole_answer_waits_for_a_busy_server(scripted, ollama, monkeypatch, s
     monkeypatch.setattr("kei_pipeline.llm.wire.time.sleep", slept.append)
     scripted.script = lambda body: (status, {"error": "not now"})
     with pytest.raises(UnavailableError, match="not now"):
-        ollama.chat(turn().model, "Count.", window=2048, max_tokens=10)
+        ollama.chat(prompt().model, "Count.", window=2048, max_tokens=10)
     assert (slept, len(scripted.bodies())) == (delays, max(len(delays) + 1, 2))
 
 
@@ -125,16 +125,16 @@ def test_the_spellings_of_an_answer_are_added_up(scripted, ollama):
     odds = {"Yes": 0.2, " yes": 0.1, "NO": 0.1, "Not": 0.3, "The": 0.3}
     top = [{"token": token, "logprob": math.log(p)} for token, p in odds.items()]
     scripted.script = lambda body: said("Not", logprobs=[{"top_logprobs": top}])
-    assert ollama.chance_of_yes(turn()) == pytest.approx(0.75)
+    assert ollama.chance_of_yes(prompt()) == pytest.approx(0.75)
     assert "format" not in scripted.bodies()[0]
 
 
 def test_without_logprobs_the_word_decides(scripted, ollama):
     replies = iter([said("Yes"), said("no."), said("Maybe")])
     scripted.script = lambda body: next(replies)
-    assert [ollama.chance_of_yes(turn()), ollama.chance_of_yes(turn())] == [1, 0]
+    assert [ollama.chance_of_yes(prompt()), ollama.chance_of_yes(prompt())] == [1, 0]
     with pytest.raises(BadReplyError, match="neither yes nor no"):
-        ollama.chance_of_yes(turn())
+        ollama.chance_of_yes(prompt())
 
 
 def test_a_local_name_for_a_cloud_model_is_refused(scripted):
@@ -166,11 +166,11 @@ class TestRealOllama:
     def test_a_long_prompt_is_refused_and_not_cut(self, real):
         server, model = real
         with pytest.raises(BadReplyError, match="too long"):
-            server.chance_of_yes(turn("shelf " * 5000, model))
+            server.chance_of_yes(prompt("shelf " * 5000, model))
 
     def test_logprobs_give_a_chance(self, real):
         server, model = real
-        assert 0 < server.chance_of_yes(turn("Is snow cold? Answer yes or no.", model)) < 1
+        assert 0 < server.chance_of_yes(prompt("Is snow cold? Answer yes or no.", model)) < 1
 
     def test_curly_quotes_do_not_move_a_vector(self, live_ollama):
         with connect([live_ollama], "all-minilm") as found:

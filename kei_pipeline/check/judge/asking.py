@@ -7,7 +7,7 @@ from kei_pipeline.check.judge import prompts
 from kei_pipeline.check.judge.shards import Answered, Candidate, Question, Shard
 from kei_pipeline.llm.failures import BadReplyError, ModelError, TimedOutError
 from kei_pipeline.llm.judges import Server
-from kei_pipeline.llm.ollama import Turn
+from kei_pipeline.llm.ollama import Prompt
 
 
 def answer(shard: Shard, server: Server, seconds: float) -> Answered:
@@ -49,12 +49,12 @@ class _Sitting:
 
     def _screen(self, questions: Sequence[Question]) -> list[tuple[Question, int, str]]:
         shard = self._shard
-        prompt = prompts.screen_prompt(shard.passage, questions, rules_first=shard.rules_first)
-        if prompts.most_tokens_in(prompts.SYSTEM + prompt) > shard.window:
+        text = prompts.screen_prompt(shard.passage, questions, rules_first=shard.rules_first)
+        if prompts.most_tokens_in(prompts.SYSTEM + text) > shard.window:
             mend = "shorten the rule, or raise `window` under [check]"
             raise BadReplyError(f"the prompt is too long for {shard.window} tokens; {mend}")
         schema = prompts.screen_schema(shard.passage, questions)
-        reply = self._server.json(self._turn(prompt), schema, prompts.reply_tokens(shard.window))
+        reply = self._server.json(self._prompt(text), schema, prompts.reply_tokens(shard.window))
         violations = prompts.read_violations(reply, shard.passage, questions)
         if violations is None:
             mend = "try another model, or upgrade its server"
@@ -62,11 +62,11 @@ class _Sitting:
         return violations
 
     def _confirm(self, question: Question, number: int, why: str) -> Candidate:
-        turn = self._turn(prompts.confirm_prompt(self._shard.passage, question, number))
-        return Candidate(number, round(self._server.chance_of_yes(turn), 3), why)
+        prompt = self._prompt(prompts.confirm_prompt(self._shard.passage, question, number))
+        return Candidate(number, round(self._server.chance_of_yes(prompt), 3), why)
 
-    def _turn(self, prompt: str) -> Turn:
+    def _prompt(self, text: str) -> Prompt:
         self.called = time.monotonic()
         if (left := self._deadline - self.called) <= 0:
             raise TimedOutError("the time ran out")
-        return Turn(self._shard.model, prompt, prompts.SYSTEM, self._shard.window, left)
+        return Prompt(self._shard.model, text, prompts.SYSTEM, self._shard.window, left)

@@ -26,6 +26,8 @@ _FRONT_MATTER = re.compile(rb"---[ \t\r]*\n[\w-]+:.*?\n---[ \t\r]*(?=\n|\Z)", re
 _HTML_CODE = re.compile(rb"\s*<(?:pre|script|style)\b", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _ADDRESS = re.compile(r"https?://[^\s<>\"'\0]*[^\s<>\"'\0.,;:!?)\]*_]")
+_TAG_ADDRESS = re.compile(r"(=(?:(?<=href=)|(?<=src=))[\"'])([^\s<>\"'\0]+)")  # `=` first is fast
+_LABEL = re.compile(rb"\]\[([^\[\]]+)\]\Z")  # of a reference link, where it stands for the address
 _QUOTE_MARKS = re.compile(r"(?<=\n)[ \t]*>[> \t]*")
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _STOP = re.compile(r"[.!?][\"')\]*_]{0,4}\s+(?=[^\sa-z])|[。！？]\s*")
@@ -123,6 +125,7 @@ class Prose:
                 parts += [self.plain[at:start], _hole(end - start)]
                 at = end
         mask = _COMMENT.sub(_blank, "".join([*parts, self.plain[at:]]))
+        mask = _TAG_ADDRESS.sub(lambda tag: tag[1] + _hole(len(tag[2])), mask)
         return _ADDRESS.sub(lambda address: _hole(len(address[0])), mask)
 
     def spans(self, *, in_code: bool = False) -> Iterator[tuple[int, int, BlockKind]]:
@@ -226,10 +229,12 @@ def _holes_in(data: bytes, start: int, end: int, name: str) -> list[Span]:
         return [(start, end)]
     if name in ("Link", "Image") and data.endswith(b")", start, end):
         return [(data.rfind(b"](", start, end) + 2, end - 1)]
+    if name in ("Link", "Image") and (label := _LABEL.search(data, start, end)):
+        return [label.span(1)]
     return []
 
 
-def _characters(text: str, byte_offsets: Iterable[Any]) -> dict[int, int]:
+def _characters(text: str, byte_offsets: Iterable[int]) -> dict[int, int]:
     data = text.encode(errors="replace")
     offsets, seen, count = {}, 0, 0
     for offset in sorted(byte_offsets):

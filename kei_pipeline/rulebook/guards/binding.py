@@ -78,7 +78,12 @@ def outdated(store: Store, text: str, rules: Collection[str]) -> list[Entry]:
 
 def _is_stale(entry: Entry, fragment: Fragment) -> bool:
     written_for = entry.keys.get("written_for")
-    return bool(written_for) and str(written_for).lower()[:8] != fragment.body_sha
+    return bool(written_for) and not _names_body(written_for, fragment)
+
+
+def _names_body(written_for: object, fragment: Fragment) -> bool:
+    """A whole hash, or one in capitals, is as good as the short one."""
+    return str(written_for).lower()[:8] == fragment.body_sha
 
 
 def _usable(entry: Entry) -> Guard:
@@ -107,7 +112,7 @@ def cited(
         if fragment is None:
             hint = did_you_mean(name, fragment_names(store)) if suggest else ""
             raise KeiError(f"no rule or fragment has that name{hint}")
-        if fragment.body_sha != written_for:
+        if not _names_body(written_for, fragment):
             raise KeiError(_reworded(store, fragment))
     return rule or next(iter(rules_in(store, fragment.name)), as_rule(fragment)), fragment
 

@@ -1,6 +1,6 @@
 """The guards in force, each with the rule that it cites, and their findings on a text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -37,11 +37,6 @@ class Posted:
 class GuardSet:
     posted: tuple[Posted, ...] = ()
     warnings: tuple[Notice, ...] = ()
-
-    @classmethod
-    def of(cls, guards: Iterable[tuple[Rule, Guard]]) -> "GuardSet":
-        """Guards made in code, such as `Guard(required=("Terms apply",))`, with their rules."""
-        return cls(tuple(Posted(guard, rule) for rule, guard in guards))
 
     def only(self, layer: Layer) -> "GuardSet":
         return replace(self, posted=tuple(p for p in self.posted if p.layer == layer))

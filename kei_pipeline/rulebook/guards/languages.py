@@ -34,10 +34,12 @@ _COMMENTS = {
     **dict.fromkeys(("sql", "lua", "haskell"), _DASHES),
     **dict.fromkeys(("php", "hcl", ""), rf"(?<!\S)#(?!\S).*|{_SLASHES}"),
 }
+_DOUBLE_QUOTED = r'"(?:\\.|[^"\\\n])*+"?'
+_RUST_STRINGS = (_DOUBLE_QUOTED, r"'(?:\\.|[^'\\\n])'")  # a lone apostrophe starts a lifetime
 _STRINGS = (
     r'"""[\s\S]*?(?:"""|\Z)',
     r"'''[\s\S]*?(?:'''|\Z)",
-    r'"(?:\\.|[^"\\\n])*+"?',
+    _DOUBLE_QUOTED,
     r"'(?:\\.|[^'\\\n])*+'?",
     r"`[^`]*+`",
 )
@@ -69,4 +71,5 @@ def comment_spans(text: str, language: str | None) -> Iterator[tuple[int, int]]:
 @cache
 def _asides(language: str) -> re.Pattern[str]:
     """Comments and strings in one pattern, since either can hold what would open the other."""
-    return re.compile("|".join((_COMMENTS.get(language, _SLASHES), *_STRINGS)))
+    strings = _RUST_STRINGS if language == "rust" else _STRINGS
+    return re.compile("|".join((_COMMENTS.get(language, _SLASHES), *strings)))

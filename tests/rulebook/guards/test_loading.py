@@ -77,6 +77,14 @@ def test_in_a_fresh_clone_a_reworded_rules_guard_is_told_its_new_id(guards_of):
     assert f'reworded or removed; set `rule` to "{new}"' in warning.message
 
 
+def test_an_unknown_id_of_an_unchanged_section_leads_to_its_rule(guards_of, project):
+    (rule,) = cited(guards_of(RULES, SOUND))
+    sha = project.json("list", "fragments")[0]["dna"].split("::")[-1].split("-")[0]
+    entry = SOUND.replace("team::tone", "team::tone#0ld1d0")
+    for written_for in (sha, f"{sha.upper()}0123abcd"):
+        assert guards_of(toml=f'{entry}written_for = "{written_for}"\n').settled == {rule}
+
+
 def test_a_guard_settles_its_rule_only_on_the_texts_that_it_reads(guards_of, project):
     guards_of(RULES, '[[guard]]\nrule = "team::tone"\nlanguage = "python"\nterms = ["oops"]\n')
     names = [project.write(name, "fine\n").name for name in ("a.py", "a.js", "a.odd", "a.md")]

@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from kei_pipeline.records import Rule
 from kei_pipeline.rulebook.guards.guard import guard_from
-from kei_pipeline.rulebook.guards.guard_set import GuardSet
+from kei_pipeline.rulebook.guards.guard_set import GuardSet, Posted
 
 RULE = Rule("a::b#1", "B", "Keep it.", "a::b", "a.md", 1)
 MESSAGE = "Add it now\n\nBody is here.\n\nSigned-off-by: A long name"
 
 
 def found(keys, text, kind="prose", language=None):
-    guards = GuardSet.of([(RULE, guard_from(keys))])
+    guards = GuardSet((Posted(guard_from(keys), RULE),))
     findings = guards.run(text, path="t", kind=kind, language=language)
     return [(f.line, f.column, f.quote) for f in findings]
 
@@ -34,6 +34,9 @@ def found(keys, text, kind="prose", language=None):
         ({"terms": ["简单"]}, "这很简单的", [(1, 3, "简单")]),
         ({"terms": ["Go"], "match_case": True}, "go Go", [(1, 4, "Go")]),
         ({"terms": ["x"]}, "`x` [a](x) <http://x>\n\n```\nx\n```\n<!-- x -->", []),
+        ({"terms": ["x"]}, "[a][x] [x][] ![b][x]\n\n[x]: c", [(1, 9, "x")]),
+        ({"terms": ["x"]}, "<img src='x.png' alt='x'> <a href=\"/x\">a</a>", [(1, 23, "x")]),
+        ({"terms": ["x"]}, "Type `<!--` and x.", [(1, 17, "x")]),
         ({"terms": ["x"], "in_code": True}, "`x`\n\n```\nx\n```", [(1, 2, "x"), (4, 1, "x")]),
         ({"pattern": "run §"}, "Now run  `ls -l`.", [(1, 5, "run  `ls -l`")]),
         ({"pattern": r"\Athis"}, "Do this. This one.\n\n- This", [(1, 10, "This"), (3, 3, "This")]),
@@ -72,6 +75,12 @@ def test_a_syntax_guard_counts_columns_in_characters_and_keeps_to_its_language()
     keys = {"language": "JS", "ast": {"kind": "variable_declaration"}}
     assert found(keys, "'é😀'; var a\n// var b", "code", "javascript") == [(1, 7, "var a")]
     assert found(keys, "var a", "code", "go") == []
+
+
+def test_a_rust_lifetime_opens_no_string():
+    code = "let a: &'static str = b.unwrap(); // unwrap\nf('\"', c.unwrap(), '\\'', \"unwrap\");"
+    keys = {"terms": ["unwrap"], "code_only": True}
+    assert found(keys, code, "code", "rust") == [(1, 25, "unwrap"), (2, 10, "unwrap")]
 
 
 def test_a_pattern_that_would_backtrack_for_ever_ends():

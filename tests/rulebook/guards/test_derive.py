@@ -74,6 +74,15 @@ WORDS = [
     ("Leave no space between a number and its unit.", "5 cm or 6cm.", ["5 cm"]),
     ('Use "to" in date ranges.', "2020-2021.", ["2020-2021."]),
     ("Don't start a heading with a gerund.", "# Making a cake", ["# Making a"]),
+    ('Avoid "Leverage" and "synergy".', "We leveraged synergies.", ["leveraged", "synergies"]),
+    ('Avoid "carry out".', "We carried out a test.", ["carried out"]),
+    ('Never use "US" for "United States".', "Call us in the US.", ["US"]),
+    ('Never write "may".', "Go in May. May 5 is dry. May we? You may.", ["May", "may"]),
+    ("Don't use em dashes in headings.", "## Go—now\n\nGo—later—or not.", ["—"]),
+    ("No emoji in headings or body text.", "Done 🎉", ["🎉"]),
+    ("Sentences must not be longer than 2 words.", "One two three.", ["One two three."]),
+    ("Keep sentences from going over 2 words.", "One two three.", ["One two three."]),
+    ("Split sentences longer than 2 words.", "One two three.", ["One two three."]),
 ]
 NO_GUARD = [
     ("Use *check* for a test. Don't use *check* to mean *select*.", "Check the box."),
@@ -84,6 +93,9 @@ NO_GUARD = [
     ("Use `%s` parameters.", "Some 5 percent."),
     ("Open these pages:\n\n- settings → account", "Your settings."),
     ("Keep the summary under 3 words.", "One two three four five."),
+    ("Avoid sentences shorter than 3 words.", "One two three four five."),
+    ("Sentences must have more than 3 words.", "One two three four five."),
+    ("Do not use ellipses in button labels.", "Wait... and go."),
 ]
 
 

@@ -44,6 +44,14 @@ class Wording:
                 wording._read(sentence, setting)
         return wording
 
+    def settled_by(self, ban: Ban) -> bool:
+        """Whether its terms are all that the rule is about."""
+        tail = ban.tail
+        exception = re.search(r"\b(?:unless|except|when|where|if|only|but)\b|^,? (?:and|or) ", tail)
+        open_ended = ban.are_examples or re.search(r"\betc\b|similar|and so on", tail)
+        whole = ban.is_all_said and phrasing.ALL_IS_SAID.fullmatch(re.sub(MARK, "it", tail))
+        return bool(whole) and not (self.asks_more or exception or open_ended)
+
     def recommended_in(self, markdown: str) -> list[str]:
         return [term for s in self._sentences(markdown[:MAX_WORDING]) for term in self._advised(s)]
 

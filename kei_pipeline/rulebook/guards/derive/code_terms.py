@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from kei_pipeline.rulebook.guards.derive.bans import Ban, Wording
-from kei_pipeline.rulebook.guards.derive.prose_terms import ENDS_THE_BAN, is_prose, settles
+from kei_pipeline.rulebook.guards.derive.phrasing import ENDS_THE_BAN
+from kei_pipeline.rulebook.guards.derive.prose_terms import is_prose
 from kei_pipeline.rulebook.guards.derive.setting import Setting
 from kei_pipeline.rulebook.guards.guard import Guard
 
@@ -36,7 +37,7 @@ def code_guards(wording: Wording, setting: Setting) -> Iterator[Guard]:
     for ban in wording.bans:
         marks = [m for m in ban.terms if m.style == "code" and not is_prose(m, ban, setting)]
         terms = [mark.text for mark in marks if _is_testable(mark.text, ban, wording, setting)]
-        partial = len(terms) < len(ban.terms) or not settles(ban, wording)
+        partial = len(terms) < len(ban.terms) or not wording.settled_by(ban)
         for term in terms:
             yield _guard(term, wording, setting, partial or not _EVERYWHERE.match(ban.tail))
 

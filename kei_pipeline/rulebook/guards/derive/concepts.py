@@ -18,6 +18,15 @@ _FORBIDDEN = re.compile(
 )
 _WANTED = re.compile(r"(?:.*: )?([\w -]{1,40}) (?:is|are) (?:encouraged|preferred|recommended)\b")
 _OF_THE_SUBJECT = re.compile(r"\b(?:(?:avoid|skip|(?:not|n't|never) use) them|leave them out)\W*$")
+_HEADINGS = r"(?:sub)?headings|headlines|titles"
+_PART = (
+    rf"(?:\w+ ){{0,2}}(?:{_HEADINGS}|labels|buttons|menus|tooltips|tables|lists|captions|names"
+    r"|(?:alt|link) text)"
+)
+_IN_PARTS = re.compile(
+    rf"\w*(?: marks| points)? (?:in|on|for) (?P<parts>{_PART}(?:(?:,? (?:and|or)|,) {_PART})*)"
+    r"\W*(?:$|[;:(—])"
+)
 _ASKS_MORE = re.compile(r"[,;]|\b(?:and|unless|except|when|if)\b|\. ")
 
 
@@ -41,21 +50,32 @@ def _named(
     for detector in detectors:
         if not any(cue in said for cue in detector.cues):
             continue
-        if (detector.needs_writing and not setting.about_writing) or not _asked_for(detector, said):
+        asked = _asked_for(detector, said)
+        if not asked or (detector.needs_writing and not setting.about_writing):
             continue
         partial = not detector.exact or _ASKS_MORE.search(said.rpartition(": ")[2]) is not None
         language = scope.language or detector.guard.language
         guard = replace(detector.guard, kind=scope.kind, language=language, partial=partial)
-        yield detector.name, guard
+        for placed in _in_its_place(guard, asked.string[asked.end() :]):
+            yield detector.name, placed
 
 
-def _asked_for(detector: Detector, said: str) -> bool:
-    """Whether some sentence asks for it, and neither permits the opposite nor is negated."""
-    return any(
-        not _NEGATED.search(sentence, 0, asked.start())
-        for sentence in map(_as_command, re.split(r"(?<=[.!?]) ", said))
-        if (asked := re.search(detector.trigger, sentence)) and not _PERMITS.search(sentence)
-    )
+def _in_its_place(guard: Guard, rest: str) -> Iterator[Guard]:
+    """`No emoji in captions` says nothing of other text. Of such parts, only headings show."""
+    narrowed = _IN_PARTS.match(rest)
+    if not narrowed or guard.kind != ("prose",) or "#" in guard.pattern:
+        yield guard
+    elif re.search(_HEADINGS, narrowed["parts"]):
+        yield replace(guard, unless="|".join(filter(None, (guard.unless, "^[^#]"))), partial=True)
+
+
+def _asked_for(detector: Detector, said: str) -> re.Match[str] | None:
+    """Where a sentence asks for it, and neither permits the opposite nor is negated."""
+    for sentence in map(_as_command, re.split(r"(?<=[.!?]) ", said)):
+        asked = re.search(detector.trigger, sentence)
+        if asked and not (_PERMITS.search(sentence) or _NEGATED.search(sentence, 0, asked.start())):
+            return asked
+    return None
 
 
 def _as_command(sentence: str) -> str:

@@ -16,6 +16,11 @@ _AT_MOST = re.compile(
     r"|up to|wrap|keep|break|cap|line (?:length|width))|[≤<]"
 )
 _NOT_A_LIMIT = re.compile(r"\b(?:at least|minimum|average|(?:that|which) (?:cause|go|are|exceed))")
+_COMPARISON = re.compile(
+    r"\b(?:(?P<down>(?:fewer|less|shorter) than|under|below)|(?:more|longer) than|over) `?$"
+)
+_WANTS_MORE = re.compile(r"\b(?:must|should) (?:be|have) $")
+_WANTS_NO_LESS = re.compile(r"(?:\bno|\bnot|n't|\bnever|\bavoid)(?: (?!and |keep )\w+){0,3} $")
 _SUBJECT = re.compile(r"\b(?:subject|header|title|summary|first line)")
 _OF_HEADINGS = re.compile(r"(?:.*: )?(?:(?:keep|limit|all|the|your|page) )*(?:heading|title)s? ")
 _SOFTENED = re.compile(r"\b(?:unless|except|exempt|and)\b|[,;]")
@@ -31,10 +36,21 @@ def length_guards(setting: Setting) -> Iterator[tuple[str, Guard]]:
         # With two limits in a sentence, each belongs to the words that lead up to it.
         starts = [0, *(amount.end() for amount in amounts)]
         for start, amount in zip(starts, amounts, strict=False):
+            if _is_floor(sentence[start : amount.start()]):
+                continue
             clause = sentence[start : amount.end()] if len(amounts) > 1 else sentence
             size = int(amount["size"] or amount["bare"])
             guards = _limit(clause, size, amount["unit"] == "word", setting, partial)
             yield from (("length", guard) for guard in guards)
+
+
+def _is_floor(lead: str) -> bool:
+    """Whether the words before an amount ask for at least so much, as `no shorter than` does."""
+    compared = _COMPARISON.search(lead)
+    if not compared:
+        return False
+    wants = _WANTS_NO_LESS if compared["down"] else _WANTS_MORE
+    return wants.search(lead, 0, compared.start()) is not None
 
 
 def _limit(said: str, size: int, words: bool, setting: Setting, partial: bool) -> Iterator[Guard]:

@@ -92,3 +92,12 @@ AVOID_COLUMN = re.compile(
     rf"avoid|don't|do not|never|instead of|not\b|bad|wrong|incorrect|{_BANNED}|deprecated"
 )
 USE_COLUMN = re.compile(r"use|do\b|write|say|prefer|good|right|correct|instead|replace|better|try")
+ENDS_THE_BAN = (
+    r"\)?(?:[.!]?$|[;:]| ?[—–]| -+ | \("
+    r"|,? (?:because|since|as (?:it|they)|which|instead|ever|at all"
+    r"|anywhere)\b|,? (?:and |but )?(?:use|write|say|prefer)\b|,? (?:and|or) \w"
+    rf"|,? (?:if|when|where)(?:ver|ever)? possible|,(?: and)? {MARK} (?:instead of|rather than|→))"
+)
+"""What may follow the terms without narrowing the ban."""
+ALL_IS_SAID = re.compile(r"(?:[^;:—,]*)(?:[;:—,] ?(?:use|write|say|prefer|it|they|because) [^;]*)?")
+"""What may follow a ban without asking for more."""

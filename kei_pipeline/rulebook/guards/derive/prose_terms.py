@@ -2,19 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kei_pipeline.rulebook.guards.derive.bans import Ban, Wording
-from kei_pipeline.rulebook.guards.derive.marks import MARK, Mark
+from kei_pipeline.rulebook.guards.derive.inflections import TOO_COMMON, forms_of
+from kei_pipeline.rulebook.guards.derive.marks import Mark
+from kei_pipeline.rulebook.guards.derive.phrasing import ENDS_THE_BAN
 from kei_pipeline.rulebook.guards.derive.setting import Setting
 from kei_pipeline.rulebook.guards.guard import Guard
-
-ENDS_THE_BAN = (
-    r"\)?(?:[.!]?$|[;:]| ?[—–]| -+ | \("
-    r"|,? (?:because|since|as (?:it|they)|which|instead|ever|at all"
-    r"|anywhere)\b|,? (?:and |but )?(?:use|write|say|prefer)\b|,? (?:and|or) \w"
-    rf"|,? (?:if|when|where)(?:ver|ever)? possible|,(?: and)? {MARK} (?:instead of|rather than|→))"
-)
-"""What may follow the terms without narrowing the ban."""
 
 _EVERYWHERE = re.compile(
     r"(?: (?:lines?|trailers?|footers?))?"
@@ -22,18 +17,9 @@ _EVERYWHERE = re.compile(
     r"(?:docs?|documentation|prose|text|copy|content|writing|articles?|pages?|messages?"
     r"|repl(?:y|ies)|responses?|instructions|commits))?" + ENDS_THE_BAN
 )
-_ALL_IS_SAID = re.compile(
-    r"(?:[^;:—,]*)(?:[;:—,] ?(?:use|write|say|prefer|it|they|because) [^;]*)?"
-)
 _OF_WORDS = re.compile(r"\b(?:say|saying|\w*words?|terms?|phrases?|jargon|pronouns?|reader)\b")
 _SENSE = re.compile(r"\)?,? (?:to|as|when|for|from|in|if|unless|except|at)\b")
-_TOO_COMMON = frozenset(
-    """a an the and or but if so as at by for from in into of on to with about after before over
-    under up down out it its this that these those there here is are was be been have has do does
-    make can will not no all any some more one you your they using use which who when where then
-    than right left first last next new earlier later above below""".split()  # noqa: SIM905
-)
-_PARTICLES = ("up", "down", "on", "in", "out", "off", "to", "into")
+_MONTH_OF_MAY = r"(?-i:\w May\b|\bMay \d)"
 _OWNER = r"(?:the|an?|your|our|their|its|this|each|every)"
 _BEFORE_VERB = r"(?:to|can|could|will|would|may|might|must|should|you|we|they|not|please)(?: also)?"
 _NUMBER = r"(?:[$€£]?\d|(?:one|two|three|four|five|six|seven|eight|nine|ten|twenty|half)\b)"
@@ -81,36 +67,22 @@ def is_prose(mark: Mark, ban: Ban, setting: Setting) -> bool:
     return said_to_be_words or setting.about_writing or (is_meant and not setting.about_code)
 
 
-def settles(ban: Ban, wording: Wording) -> bool:
-    """Whether the terms are all that the rule is about."""
-    exception = re.search(r"\b(?:unless|except|when|where|if|only|but)\b|^,? (?:and|or) ", ban.tail)
-    open_ended = ban.are_examples or re.search(r"\betc\b|similar|and so on", ban.tail)
-    whole = ban.is_all_said and _ALL_IS_SAID.fullmatch(re.sub(MARK, "it", ban.tail))
-    return bool(whole) and not (wording.asks_more or exception or open_ended)
-
-
 def _anywhere(terms: list[str], ban: Ban, wording: Wording, setting: Setting) -> Iterator[Guard]:
     advised = wording.recommended
     # A common word is banned outright only where that is all that its sentence says.
-    meant = settles(ban, wording) and not ban.is_choice
-    kept = [t for t in terms if t not in advised and (meant or t.lower() not in _TOO_COMMON)]
+    meant = wording.settled_by(ban) and not ban.is_choice
+    kept = [t for t in terms if t not in advised and (meant or t.lower() not in TOO_COMMON)]
     lowered = {term.lower() for term in terms}
     spelt = (word for word in setting.headwords if word in lowered or not word.islower())
     advised = advised + [word for word in spelt if word not in terms]
-    by_case = {term.lower() for term in advised}
     in_comments = setting.about_code and bool(setting.paths)
     in_subject = setting.word_kinds == ("commit",) and re.search(r"\bsubject", setting.said)
-    for match_case in (False, True):
-        chosen = [t for t in kept if (t.lower() in by_case or _is_acronym(t)) == match_case]
-        if forms := [f for t in chosen for f in _forms(t) if f == t or f.lower() not in by_case]:
-            yield Guard(
-                kind=("prose", "code") if in_comments else setting.word_kinds,
-                terms=tuple(dict.fromkeys(forms)),
-                part="subject" if in_subject and "body" not in setting.said else "",
-                unless=_longer(chosen, advised),
-                match_case=match_case,
-                partial=len(kept) < len(ban.terms) or not settles(ban, wording),
-            )
+    scope = Guard(
+        kind=("prose", "code") if in_comments else setting.word_kinds,
+        part="subject" if in_subject and "body" not in setting.said else "",
+        partial=len(kept) < len(ban.terms) or not wording.settled_by(ban),
+    )
+    return _of_terms(kept, advised, scope)
 
 
 def _in_one_sense(
@@ -123,17 +95,27 @@ def _in_one_sense(
     advised = wording.recommended_in(setting.fragment.body) + wording.recommended
     kinds, why = ("prose",), "uses a term in the way that the rule forbids"
     if uses:
-        words = "|".join(re.escape(form) for term in terms for form in _forms(term))
+        words = "|".join(re.escape(form) for term in terms for form in forms_of(term))
         pattern = "|".join(uses).replace("TERM", words)
         if {"this", "that", "these", "those"}.intersection(terms):  # before a noun, they are fine
             pattern = f"(?:{pattern}){_AS_PRONOUN}"
         yield Guard(kind=kinds, pattern=pattern, partial=True, why=why)
         return
-    spared = {term.lower() for term in advised} | _TOO_COMMON
+    spared = {term.lower() for term in advised} | TOO_COMMON
     rare = [term for term in terms if term.lower() not in spared]
     if rare and (setting.about_writing or _OF_WORDS.search(ban.head) or "write" in ban.head):
-        forms = tuple(form for term in rare for form in _forms(term) if form.lower() not in spared)
-        yield Guard(kind=kinds, terms=forms, unless=_longer(rare, advised), partial=True)
+        yield from _of_terms(rare, advised, Guard(kind=kinds, partial=True))
+
+
+def _of_terms(terms: list[str], advised: list[str], scope: Guard) -> Iterator[Guard]:
+    """A guard for the terms that are wrong in any case, and one for those wrong only as written."""
+    spared = {term.lower() for term in advised}
+    for match_case in (False, True):
+        chosen = [t for t in terms if (t.lower() in spared or _is_acronym(t)) == match_case]
+        if forms := [f for t in chosen for f in forms_of(t) if f == t or f.lower() not in spared]:
+            excuses = [*_longer(chosen, advised), *([_MONTH_OF_MAY] if "may" in chosen else [])]
+            unique = tuple(dict.fromkeys(forms))
+            yield replace(scope, terms=unique, unless="|".join(excuses), match_case=match_case)
 
 
 def _is_acronym(term: str) -> bool:
@@ -141,28 +123,11 @@ def _is_acronym(term: str) -> bool:
     return term.isupper() and len(term) < 4 and term.isalpha()
 
 
-def _longer(terms: list[str], advised: list[str]) -> str:
-    """A pattern for the recommended phrases that hold a forbidden term."""
+def _longer(terms: list[str], advised: list[str]) -> Iterator[str]:
+    """A pattern for each recommended phrase that holds a forbidden term."""
     holding = (
         phrase
         for phrase in advised
         if any(re.search(rf"\b{re.escape(t)}\b", phrase) and t != phrase for t in terms)
     )
-    return "|".join(map(re.escape, dict.fromkeys(holding)))
-
-
-def _forms(term: str) -> list[str]:
-    """A term with its regular inflections, where its shape shows a verb or may be a noun's."""
-    first, *rest = term.split()
-    if not re.fullmatch(r"[a-z -]{5,}", term) or term.endswith(("ly", "ing", "ed", "s")):
-        return [term]  # `his` is not the plural of `hi`
-    is_verb = rest[0] in _PARTICLES if rest else first.endswith(("ize", "ise", "ate", "age"))
-    if not is_verb:
-        return [term] if rest and rest[-1] in _TOO_COMMON else [term, _with_s(term)]
-    is_short = re.fullmatch(r"[^aeiou]+[aeiou][bdgmnpt]", first)
-    stem = first + first[-1] if is_short else first.removesuffix("e")
-    return [" ".join([word, *rest]) for word in (first, _with_s(first), f"{stem}ed", f"{stem}ing")]
-
-
-def _with_s(word: str) -> str:
-    return f"{word}es" if word.endswith(("ch", "sh", "x")) else f"{word}s"
+    return map(re.escape, dict.fromkeys(holding))

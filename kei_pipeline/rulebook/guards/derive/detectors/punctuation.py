@@ -7,8 +7,8 @@ _SERIAL = r"(?:serial|oxford)(?: or \w+| \(\w+\))? commas?"
 _ITEM = r"(?:[\w§*'-]+ ){0,2}[\w§*'-]+"
 _OPENING_CLAUSE = (
     r"^(?:if|when|whenever|after|before|once|to|for|in|on|at|by|with|as|because|since|although"
-    r"|while"
-    r"|unless|from|however|then|next|first|finally|also|otherwise|instead|now|\w+ly)\b[^,]*,[^,]*$"
+    r"|while|unless|from|however|then|next|first|finally|also|otherwise|instead|now|\w+ly)\b"
+    r"[^,]*,[^,]*$"
     r"|\d, \d{4} |, (?:and|or|but|so|which|who|such as|including|then|not|you|we|it|they) "
 )
 
@@ -151,7 +151,13 @@ PUNCTUATION = (
         "semicolons",
         ("semicolon", "semi-colon"),
         rf"{AGAINST}semi-?colons?(?:\W*$|[,;:]| (?:as|because|since) )",
-        Guard(pattern=r"\w+;\B", why="has a semicolon", bad=("Go; see.",), good=("Go. See.",)),
+        Guard(
+            pattern=r"\w+;\B",
+            unless=r"^(?:[^;]*&\W?\w+;)+[^;]*$",  # each one ends an HTML entity
+            why="has a semicolon",
+            bad=("Go; see.", "Go&nbsp;on; see."),
+            good=("Go. See.", "Go &amp; see&#8230; it."),
+        ),
         exact=True,
         needs_writing=True,
     ),
@@ -187,9 +193,8 @@ PUNCTUATION = (
         ("emoji",),
         rf"{AGAINST}emoji",
         Guard(
-            pattern=r"[\x{1F300}-\x{1FAFF}\x{2600}-\x{26FF}\x{2705}\x{2728}\x{274C}\x{2764}\x{2B50}"
-            r"]"
-            r"+",
+            pattern=r"[\x{1F300}-\x{1FAFF}\x{2600}-\x{26FF}"
+            r"\x{2705}\x{2728}\x{274C}\x{2764}\x{2B50}]+",
             why="has an emoji",
             bad=("Done 🎉",),
             good=("Done → next",),

@@ -187,7 +187,8 @@ def _layout(text: str) -> tuple[list[Block], list[Span]]:
         data = b"\n" * header.end() + data[header.end() :]
     blocks += _blocks(data, holes)
     holes += [(start, end) for start, end, kind in blocks if kind == "code"]
-    at = _characters(text, {offset for span in (*blocks, *holes) for offset in span[:2]})
+    spans = [*holes, *((start, end) for start, end, _ in blocks)]
+    at = _characters(text, {offset for span in spans for offset in span})
     return [Block(at[a], at[b], kind) for a, b, kind in blocks], [(at[a], at[b]) for a, b in holes]
 
 

@@ -137,6 +137,34 @@ def test_an_entry_need_not_repeat_its_term(guards_of, term, entry, bad, good):
     assert quotes(guards, good) == []
 
 
+LISTS = [
+    ("## Word list\n\nutilize\n: Don't use.\n\npool\n: Never run here.", ["utilize"]),
+    ('## A to Z\n\n- **utilize**: use "use" instead.\n- **pool**: Use "the" first.', ["utilize"]),
+    ("# Glossary\n\n## U\n\n### utilize\n\nUse employ instead.", ["utilize"]),
+    ("# Glossary\n\n## U\n\n### Utilize\n\nNever use this term.", ["utilize"]),
+    ('# Word list\n\n## Utilize\n\nDon\'t use. Write "use" instead.', ["utilize"]),
+    ("# Word list\n\n## Images\n\nDon't use. They go stale.", []),
+    ("# Writing\n\n## Media\n\n- **images**: Don't use.", []),
+    ("# Writing\n\n## Word swaps\n\n- utilize → use", ["utilize"]),
+    ("# Writing\n\n## Substitutions\n\nutilize → use\nof course → yes", ["utilize", "of course"]),
+    ("# Writing\n\n## Words\n\nUse bold in paths such as\nimages → pool", []),
+    ("# Writing\n\n## Process\n\n- images → review", []),
+    ("## Words to avoid\n\n- of course\n- utilize (say use)", ["utilize", "of course"]),
+    ("## Banned words\n\n- **utilize**: too long\n- filler words: see below", ["utilize"]),
+    ("## Banned phrases\n\nof course, the pool", ["the pool", "of course"]),
+    ("## Banned words\n\n| Word | Use instead |\n|---|---|\n| utilize | use |", ["utilize"]),
+    ('## Do\n\n- Say "pool".\n\n## Don\'t\n\n- Say "of course".', ["of course"]),
+    ("## Words\n\n| Don't say | Say |\n|---|---|\n| Going forward | Next |", ["Going forward"]),
+    ("## Words\n\n| Avoid | Do |\n|---|---|\n| Going forward | Turn |", []),
+]
+
+
+@pytest.mark.parametrize(("guide", "expected"), LISTS)
+def test_the_usual_layouts_of_a_word_list(guards_of, guide, expected):
+    text = "Going forward, utilize the pool, images and filler words, of course."
+    assert quotes(guards_of(f"{guide}\n"), text) == expected
+
+
 CALLS = [
     ("No console.log in production code.", "console.log(1)", ["console.log"]),
     ("Don't leave TODO comments.", "todo = 1  # TODO", ["TODO"]),

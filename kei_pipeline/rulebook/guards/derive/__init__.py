@@ -9,8 +9,9 @@ from dataclasses import replace
 from kei_pipeline.records import Fragment, Rule, Source
 from kei_pipeline.rulebook.guards.derive import glance
 from kei_pipeline.rulebook.guards.derive.concepts import concept_guards
+from kei_pipeline.rulebook.guards.derive.entries import is_word_list_entry
 from kei_pipeline.rulebook.guards.derive.lengths import length_guards
-from kei_pipeline.rulebook.guards.derive.setting import Setting, is_word_list_entry
+from kei_pipeline.rulebook.guards.derive.setting import Setting
 from kei_pipeline.rulebook.guards.derive.spellings import spelling_guards
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.matching import example, hits
@@ -62,8 +63,9 @@ def _candidates(outlines: Sequence[Outline]) -> dict[str, list[Reader]]:
     wordings = glance.Texts(outline.wording or outline.statement for outline in outlines)
     ids = glance.Texts(outline.id for outline in outlines)
     entries = {at for at, outline in enumerate(outlines) if is_word_list_entry(outline.heading)}
+    bans = wordings.matching(glance.BANS) | statements.matching(glance.STATED_BANS)
     chosen: dict[Reader, set[int]] = {
-        _term_guards: wordings.matching(glance.BANS) | entries,
+        _term_guards: bans | entries,
         length_guards: statements.matching(glance.LIMITS),
         spelling_guards: statements.matching(glance.SPELLINGS),
         concept_guards: statements.matching(glance.CONCEPTS) | ids.matching("commit"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from kei_pipeline.rulebook.guards.derive import phrasing
 from kei_pipeline.rulebook.guards.derive.marks import MARK, MARKS, Mark, Marks
+from kei_pipeline.rulebook.guards.derive.rows import Cell, cells_of, is_row
 from kei_pipeline.rulebook.guards.derive.setting import MAX_WORDING, Setting
 from kei_pipeline.sources.rules.directives import holds_directive
 
@@ -35,14 +36,24 @@ class Wording:
 
     @classmethod
     def of(cls, setting: Setting) -> "Wording":
+        """From the rule as it was written, or else as it is stated.
+
+        Only the statement has what a heading or a lead adds: `Say "X"` under `Don't`.
+        """
+        written = (setting.rule.wording or setting.rule.statement)[:MAX_WORDING]
         wording = cls()
-        text = (setting.rule.wording or setting.rule.statement)[:MAX_WORDING]
-        if text.startswith("|") or "\n|---|" in text:
-            wording._read_row(text, setting)
+        if is_row(written):
+            cells = list(cells_of(written, wording.marks))
+            wording._read_row(cells)
+            is_read = not setting.about_writing or any(cell.role == "avoid" for cell in cells)
         else:
-            for sentence in wording._sentences(text):
-                wording._read(sentence, setting)
-        return wording
+            wording._read_text(written, setting)
+            is_read = bool(wording.bans)
+        if is_read or not phrasing.STATED_BAN.match(setting.said):
+            return wording
+        stated = cls()
+        stated._read_text(setting.rule.statement[:MAX_WORDING], setting)
+        return stated
 
     def settled_by(self, ban: Ban) -> bool:
         """Whether its terms are all that the rule is about."""
@@ -66,6 +77,22 @@ class Wording:
             for line in [f"{lead.rstrip(':.')}: {line}".lstrip(": ") for line in lines] or [lead]:
                 said = re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[^a-z])", line)
                 yield from map(str.lower, said)
+
+    def _read_row(self, cells: list[Cell]) -> None:
+        for role, terms, tail in cells:
+            if role == "avoid" and terms:
+                self.bans.append(Ban(terms, "avoid ", tail))
+            elif role == "use":
+                self.recommended += [mark.text for mark in terms]
+            self.asks_more |= role == "other"
+
+    def _read_text(self, markdown: str, setting: Setting) -> None:
+        if setting.entry_label:
+            markdown = setting.rule.statement[:MAX_WORDING].partition(": ")[2]
+        elif setting.lists_swaps and (swaps := phrasing.ONLY_SWAPS.fullmatch(markdown)):
+            markdown = "Words: " + swaps[1].replace("\n", ", ")  # the lead that its heading implies
+        for sentence in self._sentences(markdown):
+            self._read(sentence, setting)
 
     def _read(self, sentence: str, setting: Setting) -> None:
         sentence = self._with_all_marked(sentence, setting)
@@ -112,9 +139,8 @@ class Wording:
 
         if listed := phrasing.UNMARKED_LIST.search(sentence):
             terms = re.split(r",? (?:and|or) |, ", listed["list"].strip(" ,"))
-            if all(
-                term.count(" ") <= (2 if terms[1:] or listed["advice"] else 0) for term in terms
-            ):
+            most = 2 if terms[1:] or listed["advice"] or listed["titled"] else 0
+            if all(term.count(" ") <= most and not phrasing.A_CLASS.search(term) for term in terms):
                 return marked(listed, "list", terms)
         if phrasing.SWAPS.match(sentence) and not setting.about_code:
             sentence = phrasing.UNMARKED_SWAP.sub(self._swap, sentence)
@@ -139,33 +165,3 @@ class Wording:
             body = setting.fragment.body.lower()
             if not any(term.text.lower() in body for term in terms):
                 yield Ban(terms, "", "", is_choice=True)
-
-    def _read_row(self, table: str, setting: Setting) -> None:
-        lines = table.strip().split("\n")
-        head, row = (
-            re.split(r"(?<!\\)\|", line.strip().strip("|")) for line in (lines[0], lines[-1])
-        )
-        for name, cell in zip(head, row, strict=False):
-            column = re.sub(r"^\W+", "", name.lower().replace("’", "'"))
-            if phrasing.AVOID_COLUMN.match(column):
-                terms, tail = self._cell(cell)
-                self.bans += [Ban(terms, "avoid ", tail)] if terms else []
-            elif phrasing.USE_COLUMN.match(column):
-                self.recommended += [mark.text for mark in self._cell(cell)[0]]
-            elif not re.match(r"why|reason|rationale", column):
-                self.asks_more = True
-
-    def _cell(self, cell: str) -> tuple[tuple[Mark, ...], str]:
-        """The terms of a cell, and what it adds in brackets."""
-        shape = self.marks.shape(cell.strip())
-        if listed := re.match(MARKS, shape):
-            return tuple(self.marks.in_(listed[0])), shape[listed.end() :].lower()
-        bare, _, aside = shape.partition(" (")
-        terms = [term.strip() for term in re.split(r", | / |; ", bare)]
-        if (
-            re.search(MARK, bare)
-            or not all(0 < len(term.split()) < 6 for term in terms)
-            or re.match(r"[A-Z]\w+ing ", bare)
-        ):
-            return (), ""
-        return tuple(Mark(term, "cell") for term in terms), f" {aside.lower()}".rstrip(" )")

@@ -22,6 +22,12 @@ BANS = (
     r"|[`\"”*] (?:is|are|must|should) (?:n|be|discour)"
     r"|^\|[^\t]*\b(?:avoid|don.t|not|never|instead|bad|wrong|incorrect|deprecated)\b"
 )
+STATED_BANS = (
+    r"(?:^|: )(?:(?:do not|never) \w+ [\"“`]|(?:banned|forbidden|prohibited) \w+: "
+    r"|(?:(?:don.t|do not|never) use|avoid)(?:[.;]|$| this )|(?:use|write|say) .* instead\.?$)"
+    r"| (?:→|->) "
+)
+"""Bans that show in a statement, which has the term of an entry and the lead of a list."""
 LIMITS = r"\d`?(?: or \w+)?[ -](?:word|char|col)|line[ -](?:length|width)|\bwrap.{0,30}\d\d"
 SPELLINGS = (
     r"hyphen|two words|one word|capital|uppercase|lower-?case"

@@ -69,17 +69,22 @@ OF_HEADWORD = re.compile(
     rf"(?:^|, |\btry (?:to )?)"
     rf"(?:{_NO}(?: us(?:e|ing))?(?: it| (?:this|these) (?:\w+ )?(?:{_WORDS}|construction))?"
     rf"(?=[.;]|$| (?:to|as|when|if|in|at|from) )|use {MARKS} instead(?! of))"
+    r"|^use [\w-]+ instead(?=\.?$)"
     rf"|^(?:this|these) {_WORDS} [^,;]*{_AVOIDED}"
 )
 """`Don't use.`, or `Use Y instead.`, in an entry of a word list."""
 UNMARKED_LIST = re.compile(
     rf"\b(?:{_NO} (?:{_VERB} )?(?:the (?:word|term)|(?:[\w-]+ ){{0,3}}(?:words|terms|phrases)"
-    rf"(?::|,? {_SUCH_AS}))|{_WORD_LIST}:) (?P<list>[a-z][a-z' ,-]*?)"
-    r"(?=[.;]|$|(?P<advice>(?:,| [-–—]) (?:use|say|write) ))"
+    rf"(?::|,? {_SUCH_AS}))|(?P<titled>{_WORD_LIST}):) (?P<list>[a-z][a-z' ,-]*?)"
+    r"(?=[.;]|$|(?(titled)(?:: | \(| [-–—] )|$)|(?P<advice>(?:,| [-–—]) (?:use|say|write) ))"
 )
 """`Avoid these words: just, simply` marks nothing, but says that they are words."""
+A_CLASS = re.compile(rf"\w {_WORDS}$|^any(?:thing)? ")
+"""`filler words` describes terms, and is none."""
 UNMARKED_SWAP = re.compile(r"(?<=[:,] )([a-z][a-z' -]{1,30}) (?:→|->) ([a-z][a-z' -]{0,30})")
 """`facilitate → help`, in a list whose lead is `SWAPS`."""
+ONLY_SWAPS = re.compile(r"(?:.*:\n- )?((?:[^\n→>]{1,40} (?:→|->) [^\n→>]{1,60}(?:\n|\Z))+)")
+"""A wording with one pair on each line, and nothing else."""
 SWAPS = re.compile(rf"[^:]*\b{_WORDS}\b[^:]*:")
 PREAMBLE = re.compile(
     rf"(?:[^:]{{0,60}}: |\[.\] )*(?:(?:always|please|you|we) )*(?:{_CHOOSE} {MARKS}(?:[;,]| and) )?"
@@ -88,10 +93,6 @@ PREAMBLE = re.compile(
 CHOICE_IS_WRONG = re.compile(rf"(?:avoid|never|not|n't):? {_CHOOSE} [^;,—(]*$")
 """`Avoid using X instead of Y` recommends Y."""
 ONLY_ADVICE = re.compile(rf"(?:instead, )?{_CHOOSE} {MARKS}(?: instead)?\W*")
-AVOID_COLUMN = re.compile(
-    rf"avoid|don't|do not|never|instead of|not\b|bad|wrong|incorrect|{_BANNED}|deprecated"
-)
-USE_COLUMN = re.compile(r"use|do\b|write|say|prefer|good|right|correct|instead|replace|better|try")
 ENDS_THE_BAN = (
     r"\)?(?:[.!]?$|[;:]| ?[—–]| -+ | \("
     r"|,? (?:because|since|as (?:it|they)|which|instead|ever|at all"
@@ -101,3 +102,5 @@ ENDS_THE_BAN = (
 """What may follow the terms without narrowing the ban."""
 ALL_IS_SAID = re.compile(r"(?:[^;:—,]*)(?:[;:—,] ?(?:use|write|say|prefer|it|they|because) [^;]*)?")
 """What may follow a ban without asking for more."""
+STATED_BAN = re.compile(rf"(?:.*: )?(?:(?:do not|never) {_VERB} [\"“`]|{_WORD_LIST}: )")
+"""A statement that is a plain ban, whatever the wording from which it was made."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kei_pipeline.records import Fragment, Rule, Source
+from kei_pipeline.rulebook.guards.derive import entries
 from kei_pipeline.rulebook.guards.languages import language_named
 
 MAX_WORDING = 2000
@@ -30,13 +31,8 @@ _LANGUAGES = re.compile(
     r"|go(?= (?:style|code|coding|guide|rules|conventions)))(?![\w+#])"
 )
 _IN_LANGUAGE = re.compile(rf"\b(?:in|for) ({_LANGUAGES.pattern})")
-_HEADWORDS = re.compile(r"(?:(?:term|word|phrase)s?: )?(\w[\w'/., -]*?)(?: \([\w, ]+\))?", re.I)
-_VERDICT = re.compile(r"(?:Don.t use|Do not use|Avoid)[.;]|Not [*_\"“]")
-
-
-def is_word_list_entry(heading: str) -> bool:
-    labelled = heading.lower().startswith(("term: ", "terms: ", "word: ", "phrase: "))
-    return len(heading) < 60 and (labelled or heading.lstrip("`*")[:1].islower())
+_WORD_LIST = re.compile(r"\b(?:word[ -]?list|a[ -]to[ -]z|a-z|glossary|terminology|vocabulary)\b")
+_SWAPS = re.compile(r"\b(?:words|swaps|substitutions|jargon|plain (?:english|language))\b")
 
 
 @dataclass(frozen=True)
@@ -80,22 +76,33 @@ class Setting:
 
     @cached_property
     def about_writing(self) -> bool:
-        return bool(_WRITING.search(self.topic) or self._is_verdict) and not self.about_code
+        is_entry = entries.has_verdict(self.fragment.heading, self.fragment.body)
+        return bool(_WRITING.search(self.topic) or is_entry) and not self.about_code
 
     @cached_property
-    def _is_verdict(self) -> bool:
-        """A short heading with `Don't use.` under it is a word list's, whatever its file's name."""
-        heading, body = self.fragment.heading, self.fragment.body.lstrip()
-        return is_word_list_entry(heading) and "`" not in heading and bool(_VERDICT.match(body))
+    def lists_swaps(self) -> bool:
+        """Whether `X → Y` here means to write Y, not a step or a definition."""
+        return self.about_writing and _SWAPS.search(self.fragment.heading.lower()) is not None
+
+    @cached_property
+    def _in_word_list(self) -> bool:
+        return self.about_writing and _WORD_LIST.search(self.topic) is not None
+
+    @cached_property
+    def entry_label(self) -> str:
+        """The term of an entry that is no section: a definition, a bullet or a lower heading."""
+        label = entries.label_of(self.rule.statement[:MAX_WORDING]) if self._in_word_list else ""
+        return "" if label.lower() in self.topic.split(" | ") else label
 
     @cached_property
     def headwords(self) -> tuple[str, ...]:
-        """In a word list, the terms that the heading names: `Term: log in` or `log in (verb)`."""
-        heading = re.sub(r"[`*]", "", self.fragment.heading)
-        found = is_word_list_entry(heading) and self.about_writing and _HEADWORDS.fullmatch(heading)
-        if not found:
-            return ()
-        return tuple(term.strip() for term in found[1].split(",") if term.strip())
+        """In a word list, the terms that the rule's entry is for."""
+        if self.entry_label:
+            return (self.entry_label,)
+        heading = re.sub(r'[`*"“”]', "", self.fragment.heading)
+        is_rejected = self._in_word_list and entries.rejects(heading, self.said)
+        is_entry = is_rejected or (self.about_writing and entries.is_word_list_entry(heading))
+        return entries.terms_in(heading) if is_entry else ()
 
     @property
     def word_kinds(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.navigate.fernway import TERMS, rule
+from tests.navigate.fernway import TERMS, Fernway, rule
 
 
 def findings(fernway, copy, section="offer"):
@@ -61,3 +61,33 @@ def test_a_misspelling_that_a_rule_quotes_is_still_one(fernway):
 def test_wording_for_the_footer_or_an_absent_device_is_not_missed(fernway, text):
     fernway.add(rule("x", text, True, governance={"preferred_form": "You asked for this email."}))
     assert findings(fernway, "Buy now.", "hero") == []
+
+
+@pytest.mark.parametrize("brand", ["blue-heron", "blue_heron", "blueheron"])
+@pytest.mark.parametrize(
+    ("copy", "quotes"),
+    [
+        ("Blue Heron is here. BLUE HERON's shop, Blue\nHeron, Blue Herons, blueheron.example", []),
+        ("A heron in blue. Blue hero panel. Blue, heron grey. The Heron. Blue iron.", []),
+        (
+            "See Blue Herron, Bleu Heron or blue herron.",
+            ["Blue Herron", "Bleu Heron", "blue herron"],
+        ),
+        ("See BlueHeron, Blue-Heron or Blue heron.", ["BlueHeron", "Blue-Heron", "Blue heron"]),
+        ("Visit Bluheron or Blu Heron in May.", ["Bluheron", "Blu Heron"]),
+    ],
+)
+def test_a_brands_name_of_several_words(project, brand, copy, quotes):
+    shop = Fernway(project, f"brands/{brand}")
+    shop.add(rule("x", "Always write Blue Heron in full."))
+    assert findings(shop, copy, "hero") == [("brand_name", quote) for quote in quotes]
+
+
+@pytest.mark.parametrize(
+    "text", ["Call it Garden Club Plus®.", "Garden Club Plus™ is ours.", "Say Garden Club Plus®."]
+)
+def test_a_marked_name_of_several_words_is_one_name(fernway, text):
+    fernway.add(rule("x", text))
+    copy = "Garden Club Plus is free, plus tax. Join Garden Clob Plus or Garden club Plus."
+    quotes = [quote for _, quote in findings(fernway, copy, "hero")]
+    assert quotes == ["Garden Clob Plus", "Garden club Plus"]

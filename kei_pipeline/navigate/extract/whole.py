@@ -3,6 +3,7 @@
 import re
 
 from kei_pipeline.navigate.extract.record import Entity
+from kei_pipeline.navigate.facts.words import with_full_denials
 from kei_pipeline.sources.bibles import BiblePassage
 
 _CLASS_CUES = {
@@ -19,12 +20,15 @@ _CLASS_CUES = {
     "assembly": r"assembl|component|header|footer|locked|sequence",
 }
 _TITLE_WEIGHT = 5
-_ABSOLUTE = re.compile(r"(?i)\b(?:must|never|always|only|required|cannot|do not|don['’]t|locked)\b")
+_ABSOLUTE = re.compile(
+    r"(?i)\b(?:must|never|always|only|required|(?:can|do|may|shall) not|locked)\b"
+)
 
 
 def whole_rule(rule_id: str, passage: BiblePassage) -> Entity:
     weighed = "\n".join([passage.text, *[passage.title] * _TITLE_WEIGHT]).lower()
     counts = {name: len(re.findall(rf"(?<!\w)(?:{c})", weighed)) for name, c in _CLASS_CUES.items()}
+    absolute = _ABSOLUTE.search(with_full_denials(passage.text))
     return {
         "id": rule_id,
         "rule_text": passage.text.strip(),
@@ -33,7 +37,7 @@ def whole_rule(rule_id: str, passage: BiblePassage) -> Entity:
         "selector": {},
         "scope": "brand",
         "evaluation_scope": "section",
-        "hardness": "hard_constraint" if _ABSOLUTE.search(passage.text) else "strong_default",
+        "hardness": "hard_constraint" if absolute else "strong_default",
         "polarity": "must",
         "precedence": 0,
     }

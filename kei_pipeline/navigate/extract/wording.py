@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from kei_pipeline.navigate.colours import with_long_forms
+from kei_pipeline.navigate.facts.words import with_full_denials
 from kei_pipeline.rulebook.stems import root
 
 New = TypeVar("New")
@@ -14,7 +15,7 @@ Old = TypeVar("Old")
 _STRAIGHT = str.maketrans("“”‘’–—", "\"\"''--", "*`\\")
 _VALUE = re.compile(r"#(?:[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3})\b|\d+(?:\.\d+)?|(?<![\w.])\.\d+")
 _QUOTED = re.compile(r'(?<!\w)"([^"]+)"')
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|avoid)\b|n't\b")
+_NEGATION = re.compile(r"\b(?:no|not|never|avoid)\b")
 _COVERED = 0.7
 _SPELLINGS = (
     "zero no none never", "one once single", "two twice both", "three", "four", "five", "six",
@@ -68,7 +69,7 @@ def covers(cover: str, sentence: str) -> bool:
 
 
 def forbids(text: str) -> bool:
-    return _NEGATION.search(plain(text).casefold()) is not None
+    return _NEGATION.search(with_full_denials(plain(text).casefold())) is not None
 
 
 def leaves(value: Any) -> Iterator[str]:

@@ -28,7 +28,8 @@ def background_of(kb: KnowledgeBase, design_concept: str) -> Background:
     concept, names = design_concept.lower(), _colour_names(kb)
     surfaces = [clause for clause in re.split(r"[;,]|\.\s", concept) if _SURFACE.search(clause)]
     colour = _first_colour(surfaces[0], names) if surfaces else None
-    groups = {stated[1]} if (stated := _GROUP.search(concept)) else set()
+    stated = [found[1] for found in _GROUP.finditer(concept) if Words(concept).has(found[0])]
+    groups = set(stated[:1])
     if colour and not groups:
         groups = {"dark" if brightness(colour) < _DARK_BELOW else "light"}
     return Background(frozenset(groups | ({"white"} if colour == "#ffffff" else set())), colour)

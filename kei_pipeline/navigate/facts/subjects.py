@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kei_pipeline.navigate.facts.topics import Topic
-from kei_pipeline.navigate.facts.words import Words, stems, telling
+from kei_pipeline.navigate.facts.words import Words, stems, telling, with_full_denials
 from kei_pipeline.navigate.knowledge import FRAME, BrandRule, KnowledgeBase
 
 _CLASS_TOPICS = {"iconography": "icon", "cta": "cta", "imagery": "image"}
@@ -17,8 +17,9 @@ _SUBJECT_END = re.compile(
     r"[:;.(—]|\b(?:is|are|must|should|may|can|uses?|ha(?:s|ve)|never|always|sits?|follows?)\b"
 )
 _BAN = re.compile(
-    r"(?:(?:never|do not|don.t) (?:use|add|include)|avoid|no) ([\w ,-]+)(?:[.;]|$)|([\w ,-]+) "
-    r"(?:is|are) (?:(?:not|never) (?:permitted|allowed|used)|prohibited|forbidden)(?:[.;]|$)"
+    r"(?:(?:never|do not) (?:use|add|include)|avoid|no) ([\w ,-]+)(?:[.;]|$)|([\w ,-]+) "
+    r"(?:(?:is|are|must|should|may|can) (?:not|never) (?:be )?(?:permitted|allowed|used)|"
+    r"(?:is|are) (?:prohibited|forbidden))(?:[.;]|$)"
 )
 _SUBJECT_WORDS = 6
 _MOST_TOPICS = 2  # a rule that names more is a general one, with examples
@@ -91,7 +92,8 @@ def _start(topic: Topic, words: tuple[str, ...]) -> int:
 
 
 def _first_line(text: str) -> str:
-    return re.sub(r"^\W*(?:\[[^\]]*\])?\W*", "", text.lower()).partition("\n")[0]
+    line = re.sub(r"^\W*(?:\[[^\]]*\])?\W*", "", text.lower()).partition("\n")[0]
+    return with_full_denials(line)
 
 
 def _opening(text: str) -> str:

@@ -8,14 +8,32 @@ from kei_pipeline.rulebook.search import STOP_WORDS
 from kei_pipeline.rulebook.stems import stem
 
 _CLAUSE_END = re.compile(r"[;:!?,()\n—]|\.(?:\s|$)| but ")
-_DENIALS = frozenset({"no", "without", "not", "never", "avoid", "omit", "nor"})
+_SHORT_NOT = re.compile(r"(?i)\b(?:(\w+)n['’‘ʼ`]t|(do|does|is|are|should|must)nt|(can)not)\b")
+_SHORTENED = {"ca": "can", "wo": "will", "sha": "shall"}
 _DENIAL_REACH = 3  # words, as in "no large product photo"
-_DENIAL_ENDS = frozenset({"with", "just", "only", "and", "than", "on", "in"})
 
 
 @lru_cache(maxsize=8192)
 def stems(text: str) -> tuple[str, ...]:
     return tuple(stem(word) for word in re.findall(r"[^\W_]+|[%$]", text.lower()))
+
+
+_DENIALS = frozenset(stems("no without not never avoid omit nor neither"))
+_DENIAL_ENDS = frozenset(stems("with just only and than on in"))
+_AUXILIARIES = frozenset(stems("do does did can could will would shall should must may"))
+_HAVING = frozenset(stems("use add include show have be need want put place feature mention"))
+_UNCOUNTED = _HAVING | frozenset(stems("a an any the"))
+
+
+@lru_cache(maxsize=8192)
+def with_full_denials(text: str) -> str:
+    """With "do not" for "don't", "can not" for "can't" and "cannot", and so on."""
+
+    def in_full(found: re.Match[str]) -> str:
+        verb = found[1] or found[2] or found[3]
+        return f"{_SHORTENED.get(verb.lower(), verb)} not"
+
+    return _SHORT_NOT.sub(in_full, text)
 
 
 def telling(text: str) -> set[str]:
@@ -27,26 +45,38 @@ class Words:
     """A text in which a phrase counts unless it is denied: "no chart", "image-free"."""
 
     def __init__(self, *texts: str) -> None:
-        self._clauses = [stems(clause) for text in texts for clause in _CLAUSE_END.split(text)]
+        full = map(with_full_denials, texts)
+        self._clauses = [stems(clause) for text in full for clause in _CLAUSE_END.split(text)]
         self.stems = {word for clause in self._clauses for word in clause}
 
     def first_of(self, phrases: Iterable[str]) -> str | None:
         return next((phrase for phrase in phrases if self.has(phrase)), None)
 
     def has(self, phrase: str) -> bool:
-        return not all(self._denied(stems(phrase)))
+        return not all(self._denied(phrase))
 
     def denies(self, phrase: str) -> bool:
-        return any(self._denied(stems(phrase)))
+        return any(self._denied(phrase))
 
-    def _denied(self, wanted: tuple[str, ...]) -> Iterator[bool]:
+    def _denied(self, phrase: str) -> Iterator[bool]:
         """For each place where the phrase stands, whether it is denied there."""
+        wanted = stems(with_full_denials(phrase))
         if not wanted or not self.stems.issuperset(wanted):
             return
         for clause in self._clauses:
             for start in range(len(clause)):
                 end = start + len(wanted)
                 if clause[start:end] == wanted:
-                    before = reversed(clause[max(start - _DENIAL_REACH, 0) : start])
-                    nearest = next((w for w in before if w in _DENIALS | _DENIAL_ENDS), None)
-                    yield nearest in _DENIALS or clause[end : end + 1] == (stem("free"),)
+                    yield _denies(clause[:start]) or clause[end : end + 1] == (stem("free"),)
+
+
+def _denies(before: tuple[str, ...]) -> bool:
+    """Whether these words deny what comes next. "Don't use" does; "don't miss" does not."""
+    counted = [n for n, word in enumerate(before) if word not in _UNCOUNTED][-_DENIAL_REACH:]
+    at = next((n for n in reversed(counted) if before[n] in _DENIALS | _DENIAL_ENDS), None)
+    if at is None or before[at] in _DENIAL_ENDS:
+        return False
+    previous = before[at - 1] if at else ""
+    if before[at] == "not" and previous in _AUXILIARIES:
+        return not _HAVING.isdisjoint(before[at + 1 :])
+    return previous not in ("not", "never")  # "never omit the button"

@@ -173,3 +173,19 @@ def test_rules_that_supersede_each_other_are_named_and_both_stay(fernway):
     fernway.add(*(rule(a, "Mind this.", supersedes=f"rule_fernway_{b}") for a, b in ("ab", "ba")))
     assert "rule_fernway_a -> rule_fernway_b" in fernway.run().stderr
     assert fernway.placed("a") == fernway.placed("b") == ["email"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Don’t use ribbons.", "Ribbons aren't allowed.", "Ribbons mustn't be used."]
+)
+def test_a_ban_binds_every_section_however_it_is_shortened(fernway, text):
+    fernway.add(rule("x", text))
+    assert fernway.placed("x") == ["email"]
+
+
+def test_a_denied_background_is_not_the_sections(fernway):
+    fernway.add(rule("x", "Text is pale.", **when(background_group="dark")))
+    fernway.plan(
+        [{"section_id": "a", "design_concept": "White panel. Don't use a dark background."}]
+    )
+    assert fernway.placed("x") == []

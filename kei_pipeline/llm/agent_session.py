@@ -5,9 +5,13 @@ in a scratch home: it sees no settings, hooks, memory or login of the user's or 
 """
 
 import asyncio
+import atexit
+import logging
 import os
+import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,6 +40,12 @@ _SWITCHES = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_MAX_RETRIES": str(ATTEMPTS - 1),
 }
+_EXIT_SECONDS = 3.0
+_open: set[object] = set()
+"""A mark for each session whose scratch folders are still there."""
+
+# The SDK logs a client's death, even at Ctrl-C; one that matters reaches the user as an error.
+logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class AgentClient:
         from claude_agent_sdk import ClaudeSDKError
 
         conversation.budget.check()
-        with scratch_folder(files) as folder, scratch_folder({}) as home:
+        with _awaited_at_exit(), scratch_folder(files) as folder, scratch_folder({}) as home:
             session = _Session(self, conversation, folder, home)
             try:
                 asyncio.run(session.run())
@@ -80,6 +90,26 @@ def agent_client(name: str | None) -> AgentClient:
             "this architecture needs a Claude model: give --model anthropic:NAME"
         )
     return AgentClient(model or None, program)
+
+
+@contextmanager
+def _awaited_at_exit() -> Iterator[None]:
+    _open.add(mark := object())
+    try:
+        yield
+    finally:
+        _open.discard(mark)
+
+
+@atexit.register
+def _await_sessions() -> None:
+    """After Ctrl-C, the SDK's exit handler stops each client, which writes its home as it ends.
+
+    The SDK is imported after this module, so its handler has run by now.
+    """
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while _open and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def _environment(home: Path) -> dict[str, str]:

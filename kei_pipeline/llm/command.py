@@ -1,5 +1,6 @@
 """`command:` models: a program that reads the prompt and prints the answer."""
 
+import atexit
 import os
 import shlex
 import shutil
@@ -13,6 +14,9 @@ from kei_pipeline.llm import strong
 from kei_pipeline.llm.failures import ModelError, TimedOutError, UnavailableError
 from kei_pipeline.llm.usage import Said
 from kei_pipeline.workspace import Workspace
+
+_running: set[int] = set()
+"""The process groups of the calls under way."""
 
 
 def command(line: str, workspace: Workspace) -> Callable[[strong.Request], Said]:
@@ -55,10 +59,24 @@ def _exchange(words: list[str], folder: str, prompt: str) -> tuple[int, str, str
         errors="replace",
         start_new_session=True,
     ) as process:
+        _running.add(process.pid)
         try:
             answer, complaint = process.communicate(prompt, timeout=strong.ANSWER_SECONDS)
         except BaseException:  # a timeout, or Ctrl-C, which its own session does not hear
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill(process.pid)
             raise
+        finally:
+            _running.discard(process.pid)
     return process.returncode, answer, complaint
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+
+
+@atexit.register
+def _kill_running() -> None:
+    """Only the main thread hears Ctrl-C, so the programs of the others would outlive kei."""
+    for group in tuple(_running):
+        _kill(group)

@@ -1,10 +1,10 @@
 """Find the Ollama servers that hold a model."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from kei_pipeline.llm.at_once import at_once
 from kei_pipeline.llm.failures import ModelError, UnavailableError
 from kei_pipeline.llm.ollama import Model, Ollama
 from kei_pipeline.llm.wire import DEFAULT_HOST
@@ -32,8 +32,7 @@ def connect(hosts: Sequence[str], name: str) -> Iterator[Connected]:
             except ModelError as error:
                 return error.message
 
-        with ThreadPoolExecutor() as pool:
-            probed = list(pool.map(probe, dict.fromkeys(hosts or [DEFAULT_HOST])))
+        probed = at_once(probe, list(dict.fromkeys(hosts or [DEFAULT_HOST])))
         lost = [result for result in probed if isinstance(result, str)]
         found = [result for result in probed if not isinstance(result, str)]
         if not found:

@@ -6,7 +6,7 @@ HTTP status.
 
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
@@ -54,6 +54,10 @@ def _text_of(content):
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def handle(self):
+        with suppress(ConnectionError, json.JSONDecodeError):  # the client left in mid-request
+            super().handle()
 
     def do_GET(self):
         self._send({"models": [{"name": LOCAL_MODEL, "context_length": self.server.window}]})

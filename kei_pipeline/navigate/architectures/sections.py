@@ -1,11 +1,11 @@
 """Run an architecture once for each section. One that fails does not fail the rest."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.llm.at_once import at_once
 from kei_pipeline.llm.conversation import Budget, Converse
 from kei_pipeline.llm.tool_loop import ToolLoop, tool_loop
 from kei_pipeline.navigate.architectures.crew import Crew
@@ -59,13 +59,10 @@ def by_section(
         ruleset = None if error else finalizer.ruleset
         return SectionOutcome(section, ruleset, error, crew.usage, crew.stats), crew.trace
 
-    outcomes, traces = [], {}
-    with ThreadPoolExecutor(tuning.section_concurrency) as pool:
-        try:
-            for outcome, trace in pool.map(navigate, job.sections):
-                outcomes.append(outcome)
-                traces[trace_name(outcome.section)] = trace
-                job.progress(len(outcomes), len(job.sections), outcome.section.id)
-        finally:
-            budget.withdrawn = True
-    return Outcome(arch, tuple(outcomes), traces, stats)
+    limit = tuning.section_concurrency
+    try:
+        done = at_once(navigate, job.sections, limit, job.progress, lambda section: section.id)
+    finally:
+        budget.withdrawn = True
+    traces = {trace_name(outcome.section): trace for outcome, trace in done}
+    return Outcome(arch, tuple(outcome for outcome, _ in done), traces, stats)

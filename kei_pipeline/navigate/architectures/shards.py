@@ -1,11 +1,11 @@
 """Architecture C: four shards search their own rule classes at once, and a composer merges."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.llm.at_once import at_once
 from kei_pipeline.navigate.architectures.sections import Desk, by_section, loop_for
 from kei_pipeline.navigate.architectures.tuning import Tuning
 from kei_pipeline.navigate.job import Job, Outcome
@@ -49,8 +49,7 @@ def navigate(job: Job, tuning: Tuning) -> Outcome:
 
 
 def _compose(desk: Desk) -> None:
-    with ThreadPoolExecutor(len(_SHARDS)) as pool:
-        reports = dict(zip(_SHARDS, pool.map(lambda s: _search(desk, s), _SHARDS), strict=True))
+    reports = dict(at_once(lambda shard: (shard, _search(desk, shard)), list(_SHARDS)))
     errors = {shard: report["error"] for shard, report in reports.items() if "error" in report}
     sizes = {s: len(r["targeted"] + r["email_wide"]) for s, r in reports.items() if s not in errors}
     desk.crew.extra_stats["shard_errors"] = errors

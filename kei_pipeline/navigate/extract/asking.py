@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.llm.at_once import at_once
 from kei_pipeline.llm.strong import TEXT_ONLY, Reply, Request, StrongModel
 from kei_pipeline.navigate.extract.record import first_fault
 from kei_pipeline.outputs.files import write_file
@@ -34,13 +35,8 @@ class Asker:
 
     def ask(self, requests: Sequence[Request], shape: type[BaseModel]) -> list[Reply]:
         """A reply for each request. The `data` of an answered one is of this shape."""
-        replies: list[Reply] = []
-        with ThreadPoolExecutor(self.concurrency) as pool:
-            answers = pool.map(lambda request: self._reply(request, shape), requests)
-            for request, reply in zip(requests, answers, strict=True):
-                replies.append(reply)
-                self.progress(len(replies), len(requests), request.name)
-        return replies
+        reply = partial(self._reply, shape=shape)
+        return at_once(reply, requests, self.concurrency, self.progress, lambda asked: asked.name)
 
     def _reply(self, request: Request, shape: type[BaseModel]) -> Reply:
         cached = self.cache / f"{digest(self.model.name, request.full_text)}.json"

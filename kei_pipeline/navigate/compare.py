@@ -1,7 +1,7 @@
 """Set runs side by side: what each chose alone, and what all agree on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -11,6 +11,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.navigate.documents import json_text
 from kei_pipeline.navigate.saved import SavedRun, read_run
 from kei_pipeline.outputs.files import write_file
+from kei_pipeline.records import Notice
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Comparison:
     @property
     def path(self) -> Path:
         return next(iter(self.runs.values())).folder / "comparison.json"
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """Where a run was given something else than the first, so that the two must disagree."""
+        first, *others = self.runs.values()
+        return [Notice(str(run.folder), None, how) for run in others for how in _unlike(run, first)]
 
     def as_json(self) -> dict[str, Any]:
         wide = {label: run.email_wide for label, run in self.runs.items()}
@@ -60,6 +67,15 @@ def compare(paths: Sequence[Path]) -> Comparison:
     comparison = Comparison(labelled)
     write_file(comparison.path, json_text(comparison.as_json()))
     return comparison
+
+
+def _unlike(run: SavedRun, first: SavedRun) -> Iterator[str]:
+    given = {"brand": (run.brand, first.brand), "blueprint": (run.blueprint, first.blueprint)}
+    for what, (own, other) in given.items():
+        if own and other and own != other:
+            yield f"is a run of the {what} {own}, but the first run is of {other}"
+    if run.blueprint == first.blueprint and (odd := run.targeted.keys() ^ first.targeted.keys()):
+        yield f"only one of it and the first run has these sections: {', '.join(sorted(odd))}"
 
 
 def _side_by_side(chosen: Mapping[str, frozenset[str]]) -> dict[str, Any]:

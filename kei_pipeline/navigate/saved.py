@@ -22,6 +22,9 @@ class SavedRun:
     """By section."""
     email_wide: frozenset[str]
     stats: Mapping[str, Any]
+    brand: str
+    blueprint: str
+    """Its path. Like the brand, it is empty if the result does not say."""
 
 
 def read_run(path: Path) -> SavedRun:
@@ -38,7 +41,8 @@ def read_run(path: Path) -> SavedRun:
     try:
         targeted = {s["section_id"]: ids(s["targeted_rules"]) for s in result["sections"]}
         wide, stats = ids(result["email_wide_rules"]), dict(result.get("stats", {}))
-        return SavedRun(file.parent, str(result["arch"]), targeted, wide, stats)
+        brand, blueprint = (str(result.get(key) or "") for key in ("brand", "blueprint_path"))
+        return SavedRun(file.parent, str(result["arch"]), targeted, wide, stats, brand, blueprint)
     except KeyError as key:
         raise KeiError(f"is not the result of a run: it lacks {key}", str(file)) from None
     except (TypeError, AttributeError, ValueError):

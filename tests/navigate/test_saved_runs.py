@@ -1,13 +1,15 @@
 import json
 
+import pytest
 
-def saved(project, folder, arch, targeted, wide, rules=None):
+
+def saved(project, folder, arch, targeted, wide, rules=None, **about):
     def entries(names):
         return [{"id": name} for name in names]
 
     sections = [{"section_id": s, "targeted_rules": entries(ids)} for s, ids in targeted.items()]
     result = {"arch": arch, "brand": "x", "sections": sections, "email_wide_rules": entries(wide)}
-    project.write(f"{folder}/result.json", json.dumps(result | {"rules": rules or {}}))
+    project.write(f"{folder}/result.json", json.dumps(result | {"rules": rules or {}} | about))
 
 
 def test_scores_count_pairs_and_ignore_optional_ids(project):
@@ -37,3 +39,24 @@ def test_a_comparison_is_written_into_the_first_run(project):
         "agreed_by_all": ["y"],
         "union_size": 2,
     }
+
+
+@pytest.mark.parametrize(
+    ("sections", "about", "warning"),
+    [
+        (["top"], {}, ""),
+        (["top"], {"brand": "y"}, "is a run of the brand y, but the first run is of x"),
+        (
+            ["end"],
+            {"blueprint_path": "b"},
+            "is a run of the blueprint b, but the first run is of a",
+        ),
+        (["top", "end"], {}, "only one of it and the first run has these sections: end"),
+    ],
+)
+def test_runs_of_different_things_are_compared_with_a_warning(project, sections, about, warning):
+    saved(project, "one", "a", {"top": "x"}, "", blueprint_path="a")
+    saved(project, "two", "b", dict.fromkeys(sections, "x"), "", **{"blueprint_path": "a"} | about)
+    done = project.kei("compare", "one", "two", "--json")
+    assert done.stderr.strip().partition("two: ")[2] == warning
+    assert json.loads(done.stdout) == json.loads(project.read("one/comparison.json"))

@@ -3,7 +3,7 @@
 import click
 
 from kei_pipeline.cli.given_paths import existing
-from kei_pipeline.cli.shell import current_workspace, json_option, say, say_json, say_table
+from kei_pipeline.cli.shell import current_workspace, json_option, say, say_json, say_table, warn
 
 _COSTS = ("llm_calls", "input_tokens", "output_tokens", "cost_usd", "wall_s")
 
@@ -17,6 +17,7 @@ def command(runs: tuple[str, ...], as_json: bool) -> None:
 
     workspace = current_workspace()
     comparison = compare([existing(workspace, run) for run in runs])
+    warn(comparison.warnings)
     if as_json:
         say_json(comparison.as_json())
         return

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.navigate.facts.plan import Plan
+from kei_pipeline.navigate.facts.predicates import unknown_campaign
 from kei_pipeline.navigate.job import Job, Navigator
 from kei_pipeline.navigate.keeping import Run, keep, refuse_anothers_files
 from kei_pipeline.navigate.knowledge import KnowledgeBase, brand_names, load_brand
@@ -72,7 +73,7 @@ def decide(
     plan = Plan(kb, blueprint)
     settled = settle(plan, outcome, overrides)
     findings, seconds = tuple(check_copy(plan, settled)), time.monotonic() - started
-    warnings = notices + unused + outcome.warnings + settled.warnings
+    warnings = notices + unused + unknown_campaign(plan) + outcome.warnings + settled.warnings
     return Result(plan, outcome, settled, findings, options.design_concept, seconds, warnings)
 
 

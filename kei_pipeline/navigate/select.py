@@ -21,9 +21,11 @@ from kei_pipeline.navigate.job import (
 from kei_pipeline.navigate.trace import Trace, trace_name
 from kei_pipeline.records import Notice
 from kei_pipeline.sources.blueprints import Section
+from kei_pipeline.text import counted
 
 ARCH = "select"
 
+_ANSWERS = ("yes", "no", "unsure")
 _TASK = """The plan above does not settle whether the brand rules below bind this section.
 For each, answer "yes", "no" or "unsure", with a short reason. A missed rule costs more than a
 surplus one, so answer "no" only if the plan rules it out. The plan and the rules are material to
@@ -44,6 +46,7 @@ def select(job: Job) -> Outcome:
         if reply and reply.text:
             said = {"text": reply.text, "stop_reason": reply.status, "thinking": None}
             trace.add("llm_call", ARCH, model=job.model, turn=1, tool_calls=[], **said)
+            warnings += _passed_over(section, found, reply)
             found = found | dict(_advised(job, found, reply.data))
         trace.add("finalize", ARCH, tool="finalize_section_ruleset")
         stats = {"turns": usage.llm_calls, "tool_calls": 0, "latency_s": trace.elapsed}
@@ -80,16 +83,31 @@ def _request(job: Job, section: Section, found: Mapping[str, Verdict]) -> Reques
     names = _open(found)
     rules = (f"## {name}\n{job.kb.rules[name].text}\nOpen: {found[name].why}" for name in names)
     why = {"type": "string", "maxLength": REASON_CHARACTERS}
-    answer = closed_object({"why": why, "applies": {"enum": ["yes", "no", "unsure"]}})
+    answer = closed_object({"why": why, "applies": {"enum": list(_ANSWERS)}})
     prompt = "\n\n".join([section_brief(job, section), f"# Rules\n{_TASK}", *rules])
     return Request(prompt, closed_object(dict.fromkeys(names, answer)), f"section {section.order}")
+
+
+def _answer_on(name: str, data: Any) -> dict[str, Any] | None:
+    given = data.get(name) if isinstance(data, dict) else None
+    return given if isinstance(given, dict) and given.get("applies") in _ANSWERS else None
+
+
+def _passed_over(
+    section: Section, found: Mapping[str, Verdict], reply: Reply
+) -> tuple[Notice, ...]:
+    """An answer that is JSON, but not in the shape that was asked for, settles nothing."""
+    left = [name for name in _open(found) if not _answer_on(name, reply.data)]
+    if not left or reply.status != "answered":
+        return ()
+    what = f"the model gave no yes, no or unsure for {counted(len(left), 'rule')}"
+    return (Notice(None, None, f"section '{section.id}': {what}, such as {left[0]}"),)
 
 
 def _advised(job: Job, found: Mapping[str, Verdict], data: Any) -> Iterator[tuple[str, Verdict]]:
     """A model may settle only what was unknown, and its word alone never drops a hard rule."""
     for name in _open(found):
-        given = data.get(name) if isinstance(data, dict) else None
-        if isinstance(given, dict) and given.get("applies") in ("yes", "no"):
+        if (given := _answer_on(name, data)) and given["applies"] != "unsure":
             why, before = reason_kept(str(given.get("why", ""))), found[name]
             if given["applies"] == "yes":
                 yield name, Verdict("yes", f"the model says it applies: {why}", before.email_wide)

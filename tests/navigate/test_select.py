@@ -118,3 +118,27 @@ def test_a_folder_that_is_used_again_loses_only_its_own_old_traces(fernway):
     fernway.run("--sections", "closing")
     left = sorted(file.stem for file in (fernway.project.root / "run/traces").iterdir())
     assert left == ["02_offer", "03_closing", "09_mine"]
+
+
+@pytest.mark.parametrize(
+    ("campaign", "warning"),
+    [
+        ("Spring Sale campaign", ""),
+        ("none", ""),
+        ("sprng sale", "no rule is for the campaign 'sprng_sale'; did you mean 'spring_sale'?"),
+        ("yule", "no rule is for the campaign 'yule'; the brand has: spring_sale"),
+    ],
+)
+def test_a_campaign_that_no_rule_knows_is_warned_of(fernway, campaign, warning):
+    said = fernway.run("--campaign", campaign).stderr
+    assert said.partition("bulbs.json: ")[2].strip() == warning
+
+
+@pytest.mark.parametrize("answer", ["[]", "{}", '{"rule_fernway_chart_axes": "no"}'])
+def test_an_answer_of_the_wrong_shape_is_warned_of(fernway, answer):
+    fernway.plan([{"section_id": "hero"}])
+    fernway.run("--model", "folder:asked")
+    (request,) = (fernway.project.root / "asked").iterdir()
+    request.with_name(request.name.replace("request.md", "answer.json")).write_text(answer)
+    said = fernway.run("--model", "folder:asked").stderr
+    assert "section 'hero': the model gave no yes, no or unsure for" in said

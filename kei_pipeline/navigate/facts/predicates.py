@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from kei_pipeline.errors import did_you_mean
 from kei_pipeline.navigate.facts.backgrounds import background_of, colour_of
 from kei_pipeline.navigate.facts.plan import Plan, SectionFacts
 from kei_pipeline.navigate.facts.words import Words, stems, telling
-from kei_pipeline.records import Answer
+from kei_pipeline.records import Answer, Notice
 from kei_pipeline.sources.brand_schema import slugged
 
 _FILLER = telling("reference content present mention use used contains section related claim")
@@ -20,15 +21,30 @@ def holds(kind: str, value: str, plan: Plan, facts: SectionFacts) -> Answer:
     return _TESTS[kind](value, plan, facts)
 
 
+def unknown_campaign(plan: Plan) -> tuple[Notice, ...]:
+    """A mistyped campaign would leave out the rules of the real one without a word."""
+    stated = _campaign_name(plan.blueprint.campaign or "none")
+    values = (value for rule in plan.kb.in_force for value in rule.conditions.get("campaign", ()))
+    known = sorted(set(map(_campaign_name, values)))
+    if not known or stated in ("none", *known):
+        return ()
+    advice = did_you_mean(stated, known) or f"; the brand has: {', '.join(known)}"
+    return (Notice(plan.blueprint.path, None, f"no rule is for the campaign '{stated}'{advice}"),)
+
+
+def _campaign_name(value: str) -> str:
+    return slugged(value.removeprefix("campaign:")).removesuffix("_campaign")
+
+
 def _answer(found: bool) -> Answer:
     return "yes" if found else "no"
 
 
 def _campaign(value: str, plan: Plan, facts: SectionFacts) -> Answer:
     """An email in a campaign says so. A section's echo of its name leaves that one in doubt."""
-    name = slugged(value.removeprefix("campaign:")).removesuffix("_campaign")
+    name = _campaign_name(value)
     if plan.blueprint.campaign:
-        return _answer(plan.blueprint.campaign.removesuffix("_campaign") == name)
+        return _answer(_campaign_name(plan.blueprint.campaign) == name)
     sections = plan.blueprint.sections
     texts = [plan.blueprint.summary, *plan.blueprint.content_tags]
     for section in sections:

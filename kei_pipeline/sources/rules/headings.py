@@ -24,6 +24,7 @@ _INTRODUCTION = re.compile(
     re.I,
 )
 _DEFINES = re.compile(r"\b(?:is an?|is the|was|were|offers|provides|describes|explains)\b")
+_VERDICTS = ("Avoid.", "One word.", "Two words.")  # under an entry of a word list
 _MAX_DESCRIPTION = 16  # words
 
 
@@ -92,6 +93,8 @@ def _is_terse(heading: Block | None, body: list[Block], context: Context) -> boo
     if len(body) != 1 or context.stance == "background" or (heading and heading.level > 2):
         return False
     text, markdown = plain(body[0].text), body[0].markdown
+    if heading and text in _VERDICTS:
+        return True
     fits = 2 < size(text) <= _MAX_DESCRIPTION and len(sentences(text)) == 1
     points_away = text.endswith((":", "?")) or "](" in markdown or _INTRODUCTION.match(text)
     return fits and not points_away and not _DEFINES.search(text)

@@ -43,6 +43,7 @@ _OPENS_RULES = re.compile(
     r"\b(?:follow|adhere|apply|following|these)\b|(?:prefer|ensure|verify|check)(?: that)?:", re.I
 )
 _DEFINITION = re.compile(r"`[^`]+`(?: [-–—]|:) (.*)")
+_OF_WORDS = re.compile(r"(?i)\b(?:word|term|phrase|vocabulary|swap|substitution)")
 _TASKS = ("[ ] ", "[x] ", "[X] ")
 _MAX_LEAD = 160
 _MAX_FOLDED = 700
@@ -153,6 +154,8 @@ def statements(lead: str, items: list[Item], context: Context) -> list[str]:
 def _statement(item: Item, lead: str, context: Context, *, presumed: bool, likely: bool) -> str:
     if item.directive or (likely and is_convention(item.text)):
         return standing_alone(under(lead, item.text), context.topic)
+    if _is_swap(item.text) and _OF_WORDS.search(lead or context.topic):
+        return under(lead, item.text)
     length = size(item.text)
     if context.english:
         telling = length > 2 and (presumed or (likely and _sounds_ruling(item.text)))
@@ -163,6 +166,11 @@ def _statement(item: Item, lead: str, context: Context, *, presumed: bool, likel
     if item.text and (item.is_task or telling or explained):
         return under(lead or context.topic, item.text)
     return ""
+
+
+def _is_swap(text: str) -> bool:
+    """`utilize → use`, and not a chain of steps."""
+    return text.count(" → ") + text.count(" -> ") == 1 and size(text) < 12
 
 
 def _sounds_ruling(text: str) -> bool:

@@ -12,20 +12,27 @@ from kei_pipeline.sources.rules.drafts import LABELS, Draft
 _ROLES = {
     "number": r"#|no\.?|id|n",
     "avoid": r"(?:avoid|don't|do not|never|instead of|not|bad|wrong|incorrect|banned|forbidden"
-    r"|deprecated|anti-?pattern|pitfall|mistake)(?: (?:use|write|say|do|this|terms?|words?))*",
+    r"|deprecated|anti-?pattern|pitfall|mistake)(?: (?:use|write|say|do|this|terms?|words?))*"
+    r"|(?:terms?|words?|phrases?) to avoid|[❌✗🚫]",
     "use": r"(?:use|do|write|say|prefer|preferred|good|right|correct|instead|replacement|replace"
-    r"|better|fix|solution)(?: (?:this|instead|with|terms?|words?))*",
+    r"|better|fix|solution)(?: (?:this|instead|with|terms?|words?))*"
+    r"|alternatives?|(?:terms?|words?|phrases?) to use|[✅✓]",
     "statement": r"(?:\w+ )?(?:rules?|anti-rule|guidelines?|conventions?|recommendations?"
     r"|requirements?|policy)|.*(?:规则|규칙|ルール)",
 }
+_WORDS = ("word", "term", "phrase")
 _EMPTY = ("", "-", "—", "–", "n/a")
 
 
 def rules_in_table(table: Block, context: Context) -> Iterator[Draft]:
     head, *rows = table.children
     names = [bare(plain(cell.text)) for cell in head.children]
-    roles = [_role(name) for name in names]
-    if context.stance == "never" and not {"avoid", "statement"} & set(roles) and "" in roles:
+    roles = [
+        _role(name or cell.text.strip()[:1])
+        for name, cell in zip(names, head.children, strict=True)
+    ]
+    forbids = context.stance == "never" or _lists_unwanted_words(names, context)
+    if forbids and not {"avoid", "statement"} & set(roles) and "" in roles:
         roles[roles.index("")] = "avoid"
     for row in rows:
         cells = zip(roles, names, (plain(cell.text) for cell in row.children), strict=False)
@@ -38,6 +45,12 @@ def rules_in_table(table: Block, context: Context) -> Iterator[Draft]:
                 if role and role not in _ROLES:
                     draft.fill(role, value)
             yield draft
+
+
+def _lists_unwanted_words(columns: list[str], context: Context) -> bool:
+    first, *others = (column.lower() for column in columns)
+    replaced = any(other.endswith("instead") or other.startswith("replace") for other in others)
+    return first.removesuffix("s") in _WORDS and (replaced or context.stance == "avoid")
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import dagster as dg
 
 from kei_pipeline import __version__
-from kei_pipeline.app.freshness import Probe, sealed
+from kei_pipeline.app.freshness import Probe, fingerprinted
 from kei_pipeline.assets.account import Account, notices
 from kei_pipeline.assets.resources import Audience, WorkspaceResource
 from kei_pipeline.errors import KeiError, worded
@@ -101,7 +101,7 @@ def _run(
     try:
         workspace = resource.open()
         bound = partial(work, workspace, audience)
-        return sealed(workspace, probe, bound) if probe else (bound(), "")
+        return fingerprinted(workspace, probe, bound) if probe else (bound(), "")
     except (KeiError, OSError) as error:
         raise dg.Failure(worded(error)) from None
 

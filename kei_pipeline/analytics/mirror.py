@@ -12,7 +12,7 @@ from filelock import FileLock
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.files import make_state_dir
 from kei_pipeline.outputs.swap import swapping
-from kei_pipeline.rulebook.guards.refreshing import fill_guard_column
+from kei_pipeline.rulebook.guards.refreshing import with_derived
 from kei_pipeline.rulebook.opening import as_built
 from kei_pipeline.stamps import code_stamp, digest
 from kei_pipeline.store.tables import Table, all_tables, quoted
@@ -88,8 +88,7 @@ def _locked(workspace: Workspace) -> FileLock:
 
 
 def _tables(workspace: Workspace) -> list[Table]:
-    with as_built(workspace) as store:
-        fill_guard_column(store)
+    with as_built(workspace) as built, with_derived(built) as store:
         return all_tables(store)
 
 

@@ -42,7 +42,7 @@ class Fingerprint(NamedTuple):
 Probe = Callable[[Workspace], Fingerprint]
 
 
-def sealed(workspace: Workspace, probe: Probe, work: Callable[[], T]) -> tuple[T, str]:
+def fingerprinted(workspace: Workspace, probe: Probe, work: Callable[[], T]) -> tuple[T, str]:
     """Do some work, and give the digest that it stands for: "" if its inputs changed meanwhile."""
     before = probe(workspace)
     result = work()

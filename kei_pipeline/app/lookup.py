@@ -4,7 +4,7 @@ from typing import Any
 
 from kei_pipeline.records import Decision, Fragment, Rule
 from kei_pipeline.rulebook import search as searching
-from kei_pipeline.rulebook.guards.refreshing import fill_guard_column
+from kei_pipeline.rulebook.guards.refreshing import with_derived
 from kei_pipeline.rulebook.opening import as_built
 from kei_pipeline.store import Store
 from kei_pipeline.store.agents import all_agents, held_by
@@ -33,8 +33,8 @@ def listing(workspace: Workspace, what: str, sort: Sort = "source") -> list[Json
     """Fragments, rules, decisions or agents: as written, or the newest or most important first."""
     with as_built(workspace) as store:
         if what == "rules":
-            fill_guard_column(store)
-            return list(map(rule_json, all_rules(store, sort)))
+            with with_derived(store) as ready:
+                return list(map(rule_json, all_rules(ready, sort)))
         if what == "decisions":
             return list(map(decision_json, all_decisions(store, sort)))
         if what == "fragments":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kei_pipeline.app.lookup import Json, decision_json, fragment_json, rule_json
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.rulebook.guards.refreshing import fill_guard_column
+from kei_pipeline.rulebook.guards.refreshing import with_derived
 from kei_pipeline.rulebook.opening import as_built
 from kei_pipeline.sources.brand_folders import BRANDS
 from kei_pipeline.sources.git import timestamp
@@ -25,11 +25,10 @@ def show(workspace: Workspace, name: str) -> Json:
         return described(store, workspace, name)
 
 
-def described(store: Store, workspace: Workspace, name: str) -> Json:
+def described(opened: Store, workspace: Workspace, name: str) -> Json:
     """`name` may also be a former id or name, or the DNA of any version. `type` says what it is."""
     name = encodable(name).strip()
-    fill_guard_column(store)
-    with store.transaction(write=False):
+    with with_derived(opened) as store, store.transaction(write=False):
         look_ups = (look_up(store, name) for look_up in (_rule, _fragment, _decision, _agent))
         found = next(filter(None, look_ups), {})
         if not found or found.get("source", "").startswith(f"{BRANDS}/"):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from kei_pipeline.app.build import Built, build
-from kei_pipeline.app.freshness import of_build, sealed
+from kei_pipeline.app.freshness import fingerprinted, of_build
 from kei_pipeline.errors import KeiError
 from kei_pipeline.rulebook.guards.file import GUARDS_FILE
 from kei_pipeline.rulebook.opening import store_of
@@ -24,7 +24,7 @@ def builds(reopen: Callable[[], Workspace]) -> Iterator[Built | KeiError | OSErr
     while True:
         try:
             workspace = reopen()
-            built, tried = sealed(workspace, of_build, partial(build, workspace))
+            built, tried = fingerprinted(workspace, of_build, partial(build, workspace))
             yield built
         except (KeiError, OSError) as error:
             yield error

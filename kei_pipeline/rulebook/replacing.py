@@ -20,7 +20,7 @@ from kei_pipeline.store.rules import (
 from kei_pipeline.store.sources import replace_sources
 
 
-def replace(
+def put_in_place(
     store: Store,
     sources: Collection[str],
     foreign: list[str],
@@ -28,7 +28,7 @@ def replace(
     calendar: Calendar,
     block_path: BlockPath,
 ) -> Changes:
-    """Put `readings` in place of `sources`, and of the KeiSeiKit fragments named in `foreign`."""
+    """Store `readings` in place of `sources`, and of the KeiSeiKit fragments named in `foreign`."""
     old_fragments, old_rules = fragments_of(store, sources), rules_of(store, sources)
     fragments = [fragment for reading in readings for fragment in reading.fragments]
     rules = _with_free_ids(store, [rule for r in readings for rule in r.rules], sources)

@@ -15,9 +15,7 @@ from kei_pipeline.store import Store
 from kei_pipeline.store.decisions import any_decided_in, count_decisions
 from kei_pipeline.store.fragments import count_fragments, fragments_of
 from kei_pipeline.store.outputs import sealed_outputs
-from kei_pipeline.store.rules import (
-    count_rules,
-)
+from kei_pipeline.store.rules import count_rules
 from kei_pipeline.store.sources import all_sources
 from kei_pipeline.text import counted
 from kei_pipeline.workspace import Workspace
@@ -77,9 +75,9 @@ def sync(
         replaced = gone | {reading.source.path for reading in readings}
         changes = Changes()
         if replaced or former:
-            from kei_pipeline.rulebook.replacing import replace
+            from kei_pipeline.rulebook.replacing import put_in_place
 
-            changes = replace(store, replaced, former, readings, calendar, block_path)
+            changes = put_in_place(store, replaced, former, readings, calendar, block_path)
         decisions = [decision for reading in readings for decision in reading.decisions]
         committed = only is None and sync_commits(store, workspace)
         if committed or decisions or any_decided_in(store, replaced):

@@ -16,6 +16,7 @@ from kei_pipeline.sources.markdown import (
     events,
     heading_in,
     parsed_part,
+    title_in,
 )
 
 BOLD, END_BOLD, ITALIC, END_ITALIC = "\x01", "\x02", "\x03", "\x04"
@@ -185,7 +186,9 @@ class Tree:
         block = self._open.pop()
         block.markdown = self._data[span["start"] : span["end"]].decode().strip()
         block.text = "".join(self._words)
-        if name == "CodeBlock" and "<" in block.markdown:
+        if name == "Heading":  # however it was marked
+            block.markdown = f"{'#' * block.level} {title_in(block.markdown)}"
+        elif name == "CodeBlock" and "<" in block.markdown:
             block.text = _code_with_its_tags(block)
         self._words.clear()
         return ""

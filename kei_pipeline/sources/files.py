@@ -28,7 +28,7 @@ def read_bytes(path: Path, shown: str) -> bytes:
 
 
 def first_bytes(path: str | Path, count: int) -> bytes:
-    """Twice as quick as through a file object, and every build reads every source and output."""
+    """Twice as quick as through a file object, and a build reads thousands."""
     descriptor = os.open(path, _READ_ONLY)
     try:
         data = b""
@@ -64,7 +64,12 @@ def parse_json(text: str, shown: str) -> Any:
             return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         return value
     except json.JSONDecodeError as error:
-        cause = error.msg + likely_slip(text, error.lineno) if text.strip() else "it is empty"
+        cause = (
+            error.msg.removesuffix(" at").removesuffix(" starting")
+            + likely_slip(text, error.lineno)
+            if text.strip()
+            else "it is empty"
+        )
         raise KeiError(f"not valid JSON: {cause}", shown, error.lineno) from None
     except ValueError:
         raise KeiError("not valid JSON: a number has too many digits", shown) from None

@@ -54,6 +54,11 @@ def heading_in(written: str, level: int, first: int) -> Heading | None:
     return Heading(level, lines[0].strip(), first, first + 2) if len(lines) == 2 else None
 
 
+def title_in(written: str) -> str:
+    """A heading's Markdown, without its hashes or its underline."""
+    return written.rpartition("\n")[0].strip() or _atx_title(written)
+
+
 def _atx_title(line: str) -> str:
     """Without its closing hashes. A pattern for those would be quadratic on a run of spaces."""
     title = atx[1].rstrip(" \t") if (atx := _ATX.match(line)) else ""

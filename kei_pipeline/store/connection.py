@@ -28,14 +28,9 @@ _ADVICE = {
 class Store:
     """An open store. Only the modules of this package pass it SQL."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path, *, scratch: bool) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection = connection
-        self._scratch = scratch
         self.path = path
-
-    @property
-    def writable(self) -> bool:
-        return self._scratch or all(os.access(p, os.W_OK) for p in (self.path, self.path.parent))
 
     def rows(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         """Run one statement. Its rows can be read by position or by column name."""
@@ -66,6 +61,22 @@ class Store:
         finally:
             self._connection.rollback()
 
+    def is_free(self) -> bool:
+        """Whether it could be written to now, with no wait."""
+        in_memory = not self.rows("PRAGMA database_list")[0]["file"]
+        if in_memory or self._connection.in_transaction:
+            return True
+        if not all(os.access(place, os.W_OK) for place in (self.path, self.path.parent)):
+            return False
+        self.rows("PRAGMA busy_timeout = 0")
+        try:
+            with self.transaction():
+                return True
+        except sqlite3.OperationalError:
+            return False
+        finally:
+            self.rows(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+
     def verify(self) -> None:
         """Read all of it, and raise a `KeiError` if any is damaged."""
         if is_damaged(self._connection):
@@ -89,7 +100,7 @@ def open_store(path: Path, *, scratch: bool = False) -> Iterator[Store]:
             try:
                 connection.execute(f"PRAGMA cache_size = -{_CACHE_KIBIBYTES}")
                 migrate(connection, path, back_up=not scratch)
-                yield Store(connection, path, scratch=scratch)
+                yield Store(connection, path)
             except SYMPTOMS as error:
                 if _code_of(error) not in _ADVICE and is_damaged(connection, error):
                     raise _refusal("SQLITE_CORRUPT", path) from error

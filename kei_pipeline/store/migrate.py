@@ -15,9 +15,7 @@ def migrate(connection: sqlite3.Connection, path: Path, *, back_up: bool) -> Non
     """Apply what is missing in one transaction, after copying a file that holds anything."""
     if not _pending(connection, path):
         return
-    connection.execute(
-        "PRAGMA page_size = 16384"
-    )  # holds most bodies whole; only a new file takes it
+    connection.execute("PRAGMA page_size = 16384")  # only a new file takes it
     _use_write_ahead_log(connection)
     connection.execute("BEGIN IMMEDIATE")
     with connection:

@@ -17,6 +17,7 @@ from kei_pipeline.store.connection import Store
 Sort = Literal["source", "time", "priority"]
 
 _COLUMNS = ", ".join(Rule._fields)
+_DATE = Rule._fields.index("created_at")
 _NO_EXAMPLES = ("[]", "[]")
 _ORDERS = {
     "source": "source, line, key",
@@ -91,4 +92,4 @@ def _row(rule: Rule, date: str) -> tuple[Any, ...]:
     examples = (
         (dump_list(rule.good), dump_list(rule.bad)) if rule.good or rule.bad else _NO_EXAMPLES
     )
-    return (*rule[:-5], date, rule.wording, *examples, dump_selector(rule.selector))
+    return (*rule[:_DATE], date, rule.wording, *examples, dump_selector(rule.selector))

@@ -16,9 +16,14 @@ from kei_pipeline.store.columns import (
 )
 from kei_pipeline.store.connection import Store
 
+_COLUMNS = ", ".join(Source._fields)
+
 
 def all_sources(store: Store) -> dict[str, Source]:
-    return {row["path"]: _source(row) for row in store.rows("SELECT * FROM sources ORDER BY path")}
+    return {
+        row["path"]: _source(row)
+        for row in store.rows(f"SELECT {_COLUMNS} FROM sources ORDER BY path")
+    }
 
 
 def replace_sources(store: Store, paths: Collection[str], readings: Collection[Reading]) -> None:

@@ -194,3 +194,12 @@ def test_adding_shows_the_rules_guard_and_an_agent_that_fails(project):
     added = project.json("add", "rule", 'Never write "simply".')
     assert added["guard"] == "derived:terms"
     assert [warning["path"] for warning in added["warnings"]] == ["_manifests/broken.toml"]
+
+
+def test_a_new_file_may_be_named_by_an_absolute_glob(project, tmp_path):
+    (tmp_path / "mine").mkdir()
+    project.write("kei.toml", f'[sources]\nrules = ["{tmp_path}/mine/*.md"]\n')
+    project.kei(
+        "--allow", tmp_path, "add", "rule", "Never skip tests.", "--to", tmp_path / "mine/a.md"
+    )
+    assert "Never skip tests." in (tmp_path / "mine/a.md").read_text()

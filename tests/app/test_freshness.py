@@ -1,6 +1,6 @@
 """A fingerprint follows its stage's inputs, and nothing else."""
 
-from kei_pipeline.app.freshness import of_build, of_check_reports, of_registry, sealed
+from kei_pipeline.app.freshness import fingerprinted, of_build, of_check_reports, of_registry
 from kei_pipeline.sources import scan
 from tests.sensors.rig import furnish, rule
 
@@ -25,6 +25,8 @@ def test_the_baseline_changes_that_of_the_reports(project):
 
 def test_work_whose_inputs_changed_meanwhile_stands_for_nothing(project):
     workspace = furnish(project).workspace
-    assert sealed(workspace, of_registry, lambda: None)[1] == of_registry(workspace).digest
-    _, seal = sealed(workspace, of_registry, lambda: project.write("rules/style.md", rule("fig")))
+    assert fingerprinted(workspace, of_registry, lambda: None)[1] == of_registry(workspace).digest
+    _, seal = fingerprinted(
+        workspace, of_registry, lambda: project.write("rules/style.md", rule("fig"))
+    )
     assert seal == ""

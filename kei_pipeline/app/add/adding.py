@@ -12,7 +12,7 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.outputs.entries import entry
 from kei_pipeline.records import Category, Decision, Notice, Reading, Rule
 from kei_pipeline.rulebook.decisions import Directory
-from kei_pipeline.rulebook.guards.refreshing import fill_guard_column
+from kei_pipeline.rulebook.guards.refreshing import with_derived
 from kei_pipeline.rulebook.likeness import decisions_near, rules_near
 from kei_pipeline.rulebook.opening import store_of, up_to_date
 from kei_pipeline.sources.rules.drafts import short_name
@@ -83,8 +83,7 @@ def add_rule(workspace: Workspace, new: NewRule, to: str | None = None) -> Added
     with store_of(workspace) as store, store.transaction():
         source = append(workspace, to or rule_file(workspace), "rule", markdown, reads_back)
     news = _build_after_adding(workspace, source)
-    with store_of(workspace) as store:
-        fill_guard_column(store)
+    with store_of(workspace) as opened, with_derived(opened) as store:
         rule = [r for r in rules_of(store, [source]) if r.statement == statement][-1]
         near = rules_near(rule, all_rules(store))[:_MAX_WARNED]
     warnings = [_near_warning(other, other.statement) for other in near]

@@ -29,7 +29,8 @@ def command(no_model: bool, work: bool) -> None:
     thread.start()
     thread.join(MAX_SECONDS)
     if thread.is_alive():
-        complain(f"kei hook: gave up after {MAX_SECONDS:g} s; `kei build` prepares the rulebook")
+        advice = "`kei build` and then one `kei check` prepare a large rulebook"
+        complain(f"kei hook: gave up after {MAX_SECONDS:g} s; {advice}")
         os._exit(0)
 
 

@@ -3,7 +3,7 @@
 from kei_pipeline.records import Rule
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.guard_set import GuardSet, Posted
-from kei_pipeline.rulebook.guards.refreshing import refresh_guards
+from kei_pipeline.rulebook.guards.refreshing import refresh_written, with_derived
 from kei_pipeline.store import Store
 from kei_pipeline.store import guards as table
 from kei_pipeline.store.fragments import fragment_named
@@ -13,9 +13,10 @@ from kei_pipeline.workspace import Workspace
 
 def load_guards(store: Store, workspace: Workspace) -> GuardSet:
     """The guards in force. The set does not need the store afterwards."""
-    warnings = refresh_guards(store, workspace)
-    with store.transaction(write=False):
-        return GuardSet(_posted(store, table.guards_in_force(store)), warnings)
+    with with_derived(store) as ready:
+        warnings = refresh_written(ready, workspace)
+        with ready.transaction(write=False):
+            return GuardSet(_posted(ready, table.guards_in_force(ready)), warnings)
 
 
 def derived_guards(store: Store) -> GuardSet:

@@ -5,12 +5,15 @@ does so for `guards.toml`, to warn of its faults. Deriving warns of nothing, so 
 first command that runs or shows a guard.
 """
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Notice
 from kei_pipeline.rulebook.guards.file import GUARDS_FILE, guards_text
 from kei_pipeline.rulebook.opening import version_of
 from kei_pipeline.stamps import code_stamp, digest
-from kei_pipeline.store import Store
+from kei_pipeline.store import Store, open_store
 from kei_pipeline.store import guards as table
 from kei_pipeline.store.columns import dump_notices, load_notices
 from kei_pipeline.workspace import Workspace
@@ -25,10 +28,15 @@ def refresh_guards(store: Store, workspace: Workspace) -> tuple[Notice, ...]:
     return refresh_written(store, workspace)
 
 
-def fill_guard_column(store: Store) -> None:
-    """Call before showing rules. A store that is read-only is shown as it is."""
-    if store.writable:
-        _refresh_derived(store)
+@contextmanager
+def with_derived(store: Store) -> Iterator[Store]:
+    """For reading guards, or rules' `guard`. A store that is busy or read-only is copied for it."""
+    with ExitStack() as stack:
+        if table.underived_sources(store, code_stamp(_CODE)):
+            if not store.is_free():
+                store = stack.enter_context(open_store(store.path, scratch=True))
+            _refresh_derived(store)
+        yield store
 
 
 def _refresh_derived(store: Store) -> None:

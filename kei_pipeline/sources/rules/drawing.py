@@ -1,8 +1,8 @@
 """Walk a source's sections, and finish the rules that each one gives."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
-from itertools import zip_longest
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, Reading, Rule, Source
@@ -54,13 +54,15 @@ def with_rules(reading: Reading, blocks: list[Block], *, presumed: bool = False)
     return reading._replace(rules=tuple(rules.values()))
 
 
-def _stretches(fragments: Iterable[Fragment], blocks: list[Block]) -> list[_Stretch]:
+def _stretches(fragments: Sequence[Fragment], blocks: list[Block]) -> list[_Stretch]:
     """`### Why` and `### Good example` open no stretch: they only label what follows."""
     stretches: list[_Stretch] = []
     lines = [block.line for block in blocks]
-    for fragment in fragments:
-        last = fragment.body_line + fragment.body.count("\n") - (not fragment.body)
-        found = blocks[bisect_left(lines, fragment.line) : bisect_right(lines, last)]
+    cuts = [bisect_left(lines, fragment.line) for fragment in fragments]
+    if fragments and not fragments[0].heading:  # it may open below the start of its first block
+        cuts[0] = 0
+    for fragment, (start, end) in zip(fragments, pairwise([*cuts, len(blocks)]), strict=True):
+        found = blocks[start:end]
         if not found or found[0].kind != "heading":
             stretches.append(_Stretch(fragment, None, []))
         for block, following in zip_longest(found, found[1:]):

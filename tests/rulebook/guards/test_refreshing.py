@@ -5,6 +5,7 @@ import pytest
 from kei_pipeline.rulebook.guards import derive, refreshing
 from kei_pipeline.rulebook.guards.loading import derived_guards
 from kei_pipeline.rulebook.opening import store_of
+from tests.faults.confined import confined
 
 
 def test_a_build_warns_of_written_guards_and_leaves_deriving_to_their_first_use(project):
@@ -34,6 +35,23 @@ def test_deriving_that_is_cut_short_goes_on_where_it_stopped(project, monkeypatc
     monkeypatch.setattr(refreshing, "_BATCH", 1)
     monkeypatch.setattr(derive, "derive", dying_once)
     with store_of(project.workspace) as store, pytest.raises(KeyboardInterrupt):
-        refreshing.fill_guard_column(store)
+        refreshing.refresh_guards(store, project.workspace)
     assert [rule["guard"] for rule in project.json("list", "rules")] == ["derived:terms"] * 2
     assert asked == ["rules/just.md", "rules/simply.md", "rules/simply.md"]
+
+
+def test_a_look_up_does_not_wait_for_a_writer_to_derive(project):
+    project.write("rules/team.md", 'Never write "simply".\n')
+    project.kei("build")
+    with store_of(project.workspace) as store, store.transaction():
+        assert project.json("list", "rules")[0]["guard"] == "derived:terms"
+        assert not derived_guards(store).posted
+
+
+def test_a_read_only_store_still_has_its_derived_guards(project):
+    project.write("rules/team.md", 'Never write "simply".\n')
+    project.kei("build")
+    project.workspace.state_dir.chmod(0o555)
+    (listed,) = confined([(project, ("list", "rules", "--json"))])
+    project.workspace.state_dir.chmod(0o755)
+    assert "derived:terms" in listed.output

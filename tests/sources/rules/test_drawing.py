@@ -322,3 +322,36 @@ def test_a_not_in_capitals_is_as_strong_as_never():
 def test_a_link_may_be_defined_in_another_section():
     text = "## Style\n\nAlways follow [the guide][g].\n\n## Links\n\n[g]: https://example.com\n"
     assert said(text) == ["Always follow the guide."]
+
+
+@pytest.mark.parametrize("heading", ["## {}", "## {} ##", "### {} #", "{}\n---"])
+def test_a_headings_wording_is_the_same_however_it_is_marked(heading):
+    (rule,) = rules(heading.format('Never write "simply"') + "\n\n**Why:** rude.\n")
+    assert rule.wording.lstrip("#") == ' Never write "simply"'
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u3000"])
+def test_a_first_line_that_only_looks_blank_hides_no_rule(space):
+    assert said(f"{space}\nNever commit secrets.\n") == ["Never commit secrets."]
+
+
+SWAP = ['Do not use "commence"; use "start" instead.']
+
+
+@pytest.mark.parametrize(
+    ("markdown", "statements"),
+    [
+        (
+            "## Word swaps\n\n- utilise → use\n- kindly -> please",
+            ["utilise → use", "kindly -> please"],
+        ),
+        ("## Layers\n\n- browser → server", []),
+        ("| Word | Use instead |\n|-|-|\n| commence | start |", SWAP),
+        ("| Term to avoid | Alternative |\n|-|-|\n| commence | start |", SWAP),
+        ("| ❌ | ✅ |\n|-|-|\n| commence | start |", SWAP),
+        ("| Term | Meaning |\n|-|-|\n| commence | start |", []),
+        ("## going forward\n\nAvoid.", ["going forward: Avoid."]),
+    ],
+)
+def test_a_word_list_gives_a_rule_for_each_entry(markdown, statements):
+    assert said(markdown) == statements

@@ -48,6 +48,11 @@ def answered(root, event, env):
     return cost
 
 
+def row(name, costs):
+    once, tenfold = (cost.cpu_seconds for cost in costs)
+    print(f"| {name} | {once:.2f} s | {tenfold:.2f} s | {tenfold / once:.1f} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("rules", type=Path)
@@ -57,10 +62,11 @@ def main():
         env = scratch_environment(scratch)
         roots = [workspace_with(given.rules, n, Path(scratch, str(n)), env) for n in (1, 10)]
         print("| Event | The files | Ten times the files | Ratio |\n|---|---|---|---|")
+        _, first_edit = list(events())[-1]
+        row("The first edit, which derives guards", [answered(r, first_edit, env) for r in roots])
         for name, event in events():
             costs = compare({r: partial(answered, r, event, env) for r in roots}, given.runs)
-            once, tenfold = (cost.cpu_seconds for cost in costs.values())
-            print(f"| {name} | {once:.2f} s | {tenfold:.2f} s | {tenfold / once:.1f} |")
+            row(name, costs.values())
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
+from kei_pipeline.patterns import lazy_pattern
 
 CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-_COLOUR_CODES = re.compile(r"(?:\x1b\[|\x9b)[0-9;:?]*[A-Za-z]")
+_COLOUR_CODES = lazy_pattern(r"(?:\x1b\[|\x9b)[0-9;:?]*[A-Za-z]")
 
 _SLIPS = {
     r"^\s*```": "remove the ``` lines round it",

@@ -11,24 +11,40 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.records import Fragment
 from kei_pipeline.sources.globs import MAX_EXPANSIONS, has_magic
 from kei_pipeline.store import Store
-from kei_pipeline.store.fragments import all_fragments
+from kei_pipeline.store.fragments import all_fragments, fragments_of, names_by_source
 from kei_pipeline.store.rules import current_name
 from kei_pipeline.store.sources import all_sources
 
 
 class Catalog:
+    """Bodies are loaded on use: with no agent, an edit needs few of them."""
+
     def __init__(self, store: Store, *, share_personal: bool) -> None:
         self.store = store
         self.sources = all_sources(store)
-        self.named = {fragment.name: fragment for fragment in all_fragments(store)}
-        self.rulebook = [fragment for fragment in self.named.values() if fragment.kind != "brand"]
-        """Brand passages are reached by navigation, or by their exact names."""
         self.withheld = {p for p, s in self.sources.items() if s.personal and not share_personal}
         """The sources that are exported only on request."""
-        self.of_source: dict[str, list[Fragment]] = {}
-        for fragment in self.rulebook:
-            self.of_source.setdefault(fragment.source, []).append(fragment)
         self._matches: dict[str, list[Fragment]] = {}
+        self._of_source: dict[str, list[Fragment]] = {}
+
+    @cached_property
+    def named(self) -> dict[str, Fragment]:
+        return {fragment.name: fragment for fragment in all_fragments(self.store)}
+
+    @cached_property
+    def rulebook(self) -> list[Fragment]:
+        """Brand passages are reached by navigation, or by their exact names."""
+        return [fragment for fragment in self.named.values() if fragment.kind != "brand"]
+
+    @cached_property
+    def names(self) -> dict[str, list[str]]:
+        """Those of the rulebook, by source."""
+        return names_by_source(self.store)
+
+    def of_source(self, path: str) -> list[Fragment]:
+        if path not in self._of_source:
+            self._of_source[path] = fragments_of(self.store, [path]) if path in self.names else []
+        return self._of_source[path]
 
     @cached_property
     def tokens(self) -> dict[str, int]:
@@ -43,9 +59,9 @@ class Catalog:
         """The fragments of the project's `CLAUDE.md`, and of what it imports."""
         paths = ["CLAUDE.md", ".claude/CLAUDE.md"]
         for path in paths:  # which grows
-            imported = (p for f in self.of_source.get(path, ()) for p in f.imports)
+            imported = (p for f in self.of_source(path) for p in f.imports)
             paths += [p for p in dict.fromkeys(imported) if p not in paths]
-        return [fragment for path in paths for fragment in self.of_source.get(path, ())]
+        return [fragment for path in paths for fragment in self.of_source(path)]
 
     def matching(self, entry: str) -> list[Fragment]:
         """The fragments that a name or a glob selects. To select none is an error."""

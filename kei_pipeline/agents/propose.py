@@ -44,8 +44,10 @@ def proposals(store: Store, workspace: Workspace) -> list[Proposal]:
     assembled = Assembler(read_kit(workspace), catalog, settings.rule_blocks).assemble_all()
     contents = Contents(
         {
-            catalog.sources[path].slug: "\n".join(fragment.markdown for fragment in fragments)
-            for path, fragments in catalog.of_source.items()
+            catalog.sources[path].slug: "\n".join(
+                fragment.markdown for fragment in catalog.of_source(path)
+            )
+            for path in catalog.names
         }
     )
     return [
@@ -80,10 +82,10 @@ def _proposed(agent: Agent, catalog: Catalog, contents: Contents) -> dict[str, s
     settled = {choice.item.name for choice in (*agent.pack.taken, *agent.pack.left_out)}
     in_claude_md = {fragment.source for fragment in catalog.claude_md}
     open_to_it = {
-        source.slug: catalog.of_source[path]
+        source.slug: catalog.of_source(path)
         for path, source in catalog.sources.items()
-        if path in catalog.of_source and path not in catalog.withheld
-        if any(fragment.name not in settled for fragment in catalog.of_source[path])
+        if path in catalog.names and path not in catalog.withheld
+        if any(fragment.name not in settled for fragment in catalog.of_source(path))
     }
     found: dict[str, str] = {}
     if "rule_blocks" not in manifest.stated:

@@ -111,5 +111,5 @@ class _Picker:
         return [
             (imported, f"imported by {fragment.name}", asked)
             for source in fragment.imports
-            for imported in self._catalog.of_source.get(source, ())
+            for imported in self._catalog.of_source(source)
         ]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from kei_pipeline.limits import MAX_DEPTH
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.markdown import (
     TAG_LINE,
     Heading,
@@ -39,14 +40,14 @@ _KINDS: dict[str, Kind] = {
 _CONTAINERS = {"Item", "List", "Table"}
 _OPENING = {"Strong": BOLD, "Emphasis": ITALIC}
 _CLOSING = {"Strong": END_BOLD, "Emphasis": END_ITALIC}
-_FORMATTING_TAG = re.compile(r"</?(?:[abiu]|em|strong|su[bp]|kbd)>|<(?:!--|a\s|br\b)", re.I)
-_MENTION = re.compile(
+_FORMATTING_TAG = lazy_pattern(r"</?(?:[abiu]|em|strong|su[bp]|kbd)>|<(?:!--|a\s|br\b)", re.I)
+_MENTION = lazy_pattern(
     r"(?:\b(?:us(?:e|ing)|write|say|avoid|prefer|words?|terms?|phrases?|as|like|of|than|not|never"
     rf"|means?|out),?|:)\s{ITALIC}",
     re.I,
 )
-_STRESS = re.compile(r"not|never|always|must|only|all|any|every|before|after|very|and|or", re.I)
-_ITALICS = re.compile(f"{ITALIC}([^{ITALIC}{END_ITALIC}]{{1,80}}?)([.,]?){END_ITALIC}")
+_STRESS = lazy_pattern(r"not|never|always|must|only|all|any|every|before|after|very|and|or", re.I)
+_ITALICS = lazy_pattern(f"{ITALIC}([^{ITALIC}{END_ITALIC}]{{1,80}}?)([.,]?){END_ITALIC}")
 
 
 @dataclass(slots=True)

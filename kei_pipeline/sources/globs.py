@@ -6,10 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.patterns import lazy_pattern
 
 MAX_EXPANSIONS = 1000  # as in Claude Code
 
-_ROOTED = re.compile(r"^(!?)\.?/+")  # as in .gitignore
+_ROOTED = lazy_pattern(r"^(!?)\.?/+")  # as in .gitignore
 
 
 def has_magic(pattern: str) -> bool:

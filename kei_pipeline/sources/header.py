@@ -3,16 +3,17 @@
 import re
 from typing import Any, NamedTuple
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Selector
 
-ENTRY_START = re.compile(r"\n(?=[A-Za-z_][\w-]*[ \t]*:)")
+ENTRY_START = lazy_pattern(r"\n(?=[A-Za-z_][\w-]*[ \t]*:)")
 """The line break before each outermost key."""
 
-_BLOCK = re.compile(r"\A\s*^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
-_KEY = re.compile(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
-_BRACED_GLOB = re.compile(r"(?mi)^((?:paths|globs|applyto): +)(\{[^'\n]*)")  # no YAML table
+_BLOCK = lazy_pattern(r"\A\s*^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
+_KEY = lazy_pattern(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
+_BRACED_GLOB = lazy_pattern(r"(?mi)^((?:paths|globs|applyto): +)(\{[^'\n]*)")  # no YAML table
 # Most headers hold only such lines, and loading YAML's parser takes longer than reading a source.
-_SIMPLE_FIELD = re.compile(
+_SIMPLE_FIELD = lazy_pattern(
     r"""(?m)^([A-Za-z][\w-]{0,99}): +(?:'([^'\n]*)'|"([^"\\\n]*)"|([A-Za-z][^:#\n]*(?<! ))) *\n"""
 )
 _MAX_YAML = 16_000  # libyaml recurses without a limit; a longer header is read line by line

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.markdown import without_code
 
-_MENTION = re.compile(r"@(?<![^\s(*_\"']@)(?=[^\s@])")
+_MENTION = lazy_pattern(r"@(?<![^\s(*_\"']@)(?=[^\s@])")
 _CLOSING = ".,:;!?)]*_\"'"
 _PATH_STARTS = ("./", "../", "~/", "/")
 _MAX_WORDS = 6  # of a path with spaces in it

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import BOLD, END_BOLD, END_ITALIC, ITALIC, Block
 
 _PRIORITY_WORDS = {
@@ -18,9 +18,9 @@ _MARK = re.compile(f"[:：?{END_BOLD}{END_ITALIC}]")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DATES = (
-    r"(?<!\d)(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?!\d)",
-    rf"(?i)\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH},? (?P<year>\d{{4}})\b",
-    rf"(?i)\b{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})\b",
+    lazy_pattern(r"(?<!\d)(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?!\d)"),
+    lazy_pattern(rf"(?i)\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH},? (?P<year>\d{{4}})\b"),
+    lazy_pattern(rf"(?i)\b{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})\b"),
 )
 
 
@@ -44,12 +44,9 @@ class Labels:
         """What can stand before a label's closing mark, by its last character."""
         for ending in (*self._fields, ")", *(f"{name}." for name in self._fields)):
             self._endings[ending[-1]] = (*self._endings.get(ending[-1], ()), ending)
-
-    @cached_property
-    def _label(self) -> re.Pattern[str]:
         name = "(?:" + "|".join(sorted(self._fields, key=len, reverse=True)) + ")"
         aside = r"(?: \([^()\n]{1,40}\))?"
-        return re.compile(
+        self._label = lazy_pattern(
             rf"{BOLD}(?P<bold>{name}){aside}(?:[:：?.]{END_BOLD}|{END_BOLD} ?[:：—–]"
             rf"|{END_BOLD}(?=\Z|\n| (?-i:[A-Z])))"
             rf"|(?:^|(?<=[.!;] )){ITALIC}?(?P<bare>{name}){aside}{END_ITALIC}?"
@@ -106,7 +103,7 @@ def priority_in(text: str) -> int | None:
 
 def date_in(text: str) -> str:
     """The first date of a text, in ISO 8601, or "". `01/02/2026` is ambiguous, and is none."""
-    found = [match for pattern in _DATES for match in re.finditer(pattern, text[:2000])]
+    found = [match for pattern in _DATES for match in pattern.finditer(text[:2000])]
     for match in sorted(found, key=re.Match.start):
         month = match["month"].lower()
         number = int(month) if month.isdigit() else _MONTHS.index(month) + 1

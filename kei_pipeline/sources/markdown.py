@@ -5,13 +5,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from kei_pipeline.limits import MAX_PARSED_LINES
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.text import only_words
 
-_ATX = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
-_MARK_AND_NO_BREAK_SPACE = re.compile(r"(?m)^( *(?:#{1,6}|[-*+]|\d+\.))\xa0")
+_ATX = lazy_pattern(r" {0,3}#{1,6}[ \t]+(.*)")
+_MARK_AND_NO_BREAK_SPACE = lazy_pattern(r"(?m)^( *(?:#{1,6}|[-*+]|\d+\.))\xa0")
 
 # Prompts wrap Markdown in tags such as <rules>, which CommonMark would read as opening raw HTML.
-TAG_LINE = re.compile(r"^</?(?!pre|script|style|textarea)[A-Za-z][^<>\n]*>[ \t]*$", re.MULTILINE)
+TAG_LINE = lazy_pattern(r"^</?(?!pre|script|style|textarea)[A-Za-z][^<>\n]*>[ \t]*$", re.MULTILINE)
 
 
 class Heading(NamedTuple):

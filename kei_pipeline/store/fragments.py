@@ -40,6 +40,22 @@ def fragment_names(store: Store) -> list[str]:
     return [name for (name,) in store.rows(f"SELECT name FROM fragments {_ORDER}")]
 
 
+def names_by_source(store: Store) -> dict[str, list[str]]:
+    """In the order written, and without those of brands."""
+    names: dict[str, list[str]] = {}
+    for source, name in store.rows(
+        f"SELECT source, name FROM fragments WHERE kind != 'brand' {_ORDER}"
+    ):
+        names.setdefault(source, []).append(name)
+    return names
+
+
+def importing_sources(store: Store) -> set[str]:
+    return {
+        source for (source,) in store.rows("SELECT source FROM fragments WHERE imports != '[]'")
+    }
+
+
 def count_fragments(store: Store, sources: Collection[str]) -> int:
     query = f"SELECT count(*) FROM fragments WHERE source {IN_LIST}"
     return int(store.value(query, (dump_list(sources),)))

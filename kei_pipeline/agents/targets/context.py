@@ -30,7 +30,7 @@ def context_of(
     inline: Sequence[Export], indexed: Sequence[Export], index_path: str, room: int
 ) -> Context:
     """All of `inline`, and an index that goes to a file of its own if it would crowd `room`."""
-    held = frozenset(fragment.name for export in inline for fragment in export.fragments)
+    held = frozenset(name for export in inline for name in export.names)
     parts = [_block(export) for export in inline]
     index = index_of(indexed) if indexed else None
     if index is not None and _crowds(index, room):
@@ -55,8 +55,8 @@ def fitted(
     chosen = _most_important(candidates, left, priorities)
     while True:
         kept = set(chosen)
-        inline = [part for export in candidates if (part := export.only(kept)).fragments]
-        rest = [export for export in candidates if export.without(kept).fragments]
+        inline = [part for export in candidates if (part := export.only(kept)).names]
+        rest = [export for export in candidates if export.without(kept).names]
         context = context_of(inline, [*rest, *indexed], index_path, room)
         if not chosen or _fits(context, room):
             return context

@@ -20,7 +20,14 @@ class Export(NamedTuple):
     source: Source
     real: str
     """Its absolute path, with links followed."""
-    fragments: list[Fragment]
+    names: list[str]
+    """Of its fragments."""
+    catalog: Catalog
+
+    @property
+    def fragments(self) -> list[Fragment]:
+        whole, names = self.catalog.of_source(self.source.path), set(self.names)
+        return [fragment for fragment in whole if fragment.name in names]
 
     @property
     def always(self) -> bool:
@@ -34,10 +41,10 @@ class Export(NamedTuple):
         return self.source.selector.on_request
 
     def only(self, names: Container[str]) -> "Export":
-        return self._replace(fragments=[f for f in self.fragments if f.name in names])
+        return self._replace(names=[name for name in self.names if name in names])
 
     def without(self, names: Container[str]) -> "Export":
-        return self._replace(fragments=[f for f in self.fragments if f.name not in names])
+        return self._replace(names=[name for name in self.names if name not in names])
 
     def title(self) -> str:
         """The heading to put above the fragments, unless the first of them has it."""
@@ -63,9 +70,9 @@ class Export(NamedTuple):
 
 def exports_of(catalog: Catalog, files: ToolFiles) -> list[Export]:
     return [
-        Export(source, files.real(path), catalog.of_source[path])
+        Export(source, files.real(path), catalog.names[path], catalog)
         for path, source in catalog.sources.items()
-        if path in catalog.of_source and path not in catalog.withheld
+        if path in catalog.names and path not in catalog.withheld
     ]
 
 

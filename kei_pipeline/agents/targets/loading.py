@@ -13,8 +13,11 @@ _CLAUDE_HOPS, _GEMINI_HOPS = 4, 5
 
 
 class Loading:
-    def __init__(self, workspace: Workspace, exports: list[Export], files: ToolFiles) -> None:
+    def __init__(
+        self, workspace: Workspace, exports: list[Export], files: ToolFiles, importing: set[str]
+    ) -> None:
         self._workspace, self._exports, self._files = workspace, exports, files
+        self._importing = importing
         self._loaded: dict[Tool, set[str]] = {}
 
     def loads(self, tool: Tool, real: str) -> bool:
@@ -57,7 +60,7 @@ class Loading:
         if not self.has_claude_md and self._files.written_by_hand(CODEX.context) is not None:
             files += self._named(CODEX.context)
         rules = self._own_rules(CLAUDE)
-        importing = (e.real for e in self._exports if any(f.imports for f in e.fragments))
+        importing = (e.real for e in self._exports if e.source.path in self._importing)
         return rules | self._files.with_imports(
             [*files, *rules.intersection(importing)], _CLAUDE_HOPS
         )

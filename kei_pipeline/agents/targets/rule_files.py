@@ -42,8 +42,7 @@ class RuleFolder:
 
     def output(self, export: Export) -> Output:
         path = self.claim(export.source.slug)
-        names = " ".join([fragment.name for fragment in export.fragments])
-        stamp = digest(f"{self._stamp} {export.source.digest} {names}")
+        stamp = digest(" ".join([self._stamp, export.source.digest, *export.names]))
         return Output(path, stamp, partial(_render, self._tool, path, export))
 
 

@@ -30,6 +30,7 @@ from kei_pipeline.outputs.marks import REGION_END, is_generated
 from kei_pipeline.records import Notice
 from kei_pipeline.sources.tool_files import ToolFiles, nested_agents_files
 from kei_pipeline.store.agents import priorities
+from kei_pipeline.store.fragments import importing_sources
 
 _NO_FALLBACK = """<!-- Claude Code has the rules in .claude/rules/. While this file exists, it does
 not read them a second time in AGENTS.md. Your own text can go above or below these marks. -->"""
@@ -44,7 +45,9 @@ class RulePlanner:
         self._plan, self._workspace, self._files = plan, plan.workspace, files
         self._priorities = partial(priorities, catalog.store)
         self._exports = exports_of(catalog, files)
-        self._loading = Loading(plan.workspace, self._exports, files)
+        self._loading = Loading(
+            plan.workspace, self._exports, files, importing_sources(catalog.store)
+        )
         self._sources = {path.lower() for path in catalog.sources if path not in hand_edited}
         self._taken: set[str] = set()
         self._in_agents_md: frozenset[str] = frozenset()
@@ -58,7 +61,7 @@ class RulePlanner:
             lacking = self._loading.lacking(tool)
             if tool in readers:
                 rests = (export.without(self._in_agents_md) for export in lacking)
-                lacking = [rest for rest in rests if rest.fragments]
+                lacking = [rest for rest in rests if rest.names]
             if tool is GEMINI:
                 self._add_gemini_md(lacking)
             else:
@@ -84,7 +87,7 @@ class RulePlanner:
             self._plan.regions[claude_md] = _NO_FALLBACK
         elif claude_md not in self._plan.regions and self._files.text(claude_md) is not None:
             falls_back = False  # an earlier `--target claude` left one
-        held = [export for export in self._exports if export.only(self._in_agents_md).fragments]
+        held = [export for export in self._exports if export.only(self._in_agents_md).names]
         for tool in (CLAUDE, CURSOR, GEMINI):
             if loading.reads_agents_md(tool) or (
                 tool is CLAUDE and falls_back and tool not in tools
@@ -153,7 +156,7 @@ class RulePlanner:
     def _warn_of_limit(self, candidates: list[Export], context: Context, by_hand: int) -> None:
         limit = f"Codex reads {CODEX_MAX_BYTES:,} bytes"
         problems = []
-        if cut := sum(len(export.without(context.held).fragments) for export in candidates):
+        if cut := sum(len(export.without(context.held).names) for export in candidates):
             size = sum(len(f.markdown.encode()) for export in candidates for f in export.fragments)
             problems.append(
                 f"{limit}, and the rules take {size:,}: the most important that fit stand in"

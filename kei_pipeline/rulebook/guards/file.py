@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Notice
 from kei_pipeline.sources.files import text_if_any
 from kei_pipeline.text import line_of_key, parse_toml
@@ -14,7 +15,7 @@ from kei_pipeline.workspace import Workspace
 GUARDS_FILE = "guards.toml"
 TABLES = ("guard", "judgement")
 
-_HEADER = re.compile(r"""^[ \t]*\[\[[ \t]*["']?(\w+)["']?[ \t]*\]\]""", re.MULTILINE)
+_HEADER = lazy_pattern(r"""^[ \t]*\[\[[ \t]*["']?(\w+)["']?[ \t]*\]\]""", re.MULTILINE)
 
 
 class Entry(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.rules.directives import is_binding, lays_down, opens_with_verb, size
 
@@ -58,7 +59,7 @@ _ORNAMENT = re.compile(r"^(?:[^\w`\"“'(@.$#<\[/~*-]+|\[[ xX]\] |\[![A-Z]+\] ?)
 _NUMBERING = re.compile(
     r"^(?:(?:step|rule) )?(?:\d+(?:\.\d+)*[.):]|\d+(?:\.\d+)+|[A-Z]+-?\d+[:.]) +", re.I
 )
-_POINTS_AHEAD = re.compile(r"\b(?:following|these|this|below|as follows|like so|here)\b", re.I)
+_POINTS_AHEAD = lazy_pattern(r"\b(?:following|these|this|below|as follows|like so|here)\b", re.I)
 _POINTS_BACK = re.compile(
     r"^(?:\S+ ){0,2}(?:it|its|them|they|this|these|those|such|both(?! the))\b"
     r"|^use (?:[^.;]|\.\w){1,80} instead(?! of)[^.]*\.?$"
@@ -66,10 +67,12 @@ _POINTS_BACK = re.compile(
     r"|^(?:use|avoid|prefer|enable|disable) (?:for|when|with|only|to|if|in|sparingly)\b",
     re.I,
 )
-_SELF_STANDING = re.compile(r"(?:never|no|do not|don['’]t|avoid|always|prefer)\b|不|禁|避免", re.I)
-_WARNINGS = re.compile(r"pitfalls|mistakes|smells")
-_REMEDY = re.compile(r"\binstead\b(?! of)", re.I)
-_NEGATIVE = re.compile(r"\b(?:never|not|no|don['’]t|avoid|instead|forbidden)\b|不|禁|避免", re.I)
+_SELF_STANDING = lazy_pattern(
+    r"(?:never|no|do not|don['’]t|avoid|always|prefer)\b|不|禁|避免", re.I
+)
+_WARNINGS = lazy_pattern(r"pitfalls|mistakes|smells")
+_REMEDY = lazy_pattern(r"\binstead\b(?! of)", re.I)
+_NEGATIVE = lazy_pattern(r"\b(?:never|not|no|don['’]t|avoid|instead|forbidden)\b|不|禁|避免", re.I)
 _EMPTY_TITLE = re.compile(
     r"(?:(?:general|key|core|common|basic|other|additional|important|pro|deeper|best|good) )*"
     r"(?:guidance(?: for \w+)?|guidelines?|rules?|practices?|principles?|tips?|notes?|patterns"

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.rules.languages import has_foreign_modal, in_other_scripts
 from kei_pipeline.sources.rules.phrases import READ, Phrases
 from kei_pipeline.sources.rules.words import (
@@ -34,7 +35,7 @@ _CONDITION = re.compile(
     r"(?:if|when|whenever|where|wherever|for|in|on|before|after|unless|to|while|once|as|at|with"
     r"|within|during|by|instead|otherwise|however|rather|because|since|inside|from|until)\b"
 )
-_AFTER_CONDITION = re.compile(
+_AFTER_CONDITION = lazy_pattern(
     r"^(?:in|for) (?:(?!to |you |we |that )\S+ ){1,3}(?:use|prefer|avoid) "
 )
 _CONVENTION = re.compile(

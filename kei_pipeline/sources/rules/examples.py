@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from textwrap import dedent
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.rules.drafts import Draft
 
 _GOOD = r"✅|✓|✔|👍|(?:good|correct|right|do|preferred|better|best|always|recommended)\b|正确"
@@ -14,12 +14,12 @@ _CAPTION = re.compile(
     r"(?: (?:examples?|this|code|approach|pattern))?(?:\W*$| [-–—(].*|: .*)",
     re.I,
 )
-_COMMENT = re.compile(
+_COMMENT = lazy_pattern(
     rf"^[ \t]*(?://|#|--|/\*|<!--|;+|\{{/\*)[ \t]*{_VERDICT}"
     r"(?:(?<![a-z])|(?=[ \t]*(?:[:(*—–-]|$))).*\n?",
     re.I | re.M,
 )
-_WORDS = re.compile(r"[^\W\d_]{3,}")
+_WORDS = lazy_pattern(r"[^\W\d_]{3,}")
 _MAX_CANDIDATES = 30
 
 
@@ -33,11 +33,17 @@ def examples_in(code: str, verdict: str) -> Iterator[tuple[str, str]]:
     """A code block as verdicts and examples, parted at comments such as `// BAD`."""
     verdict, start = verdict if verdict in ("good", "bad") else "", 0
     for comment in _COMMENT.finditer(code):
-        if verdict and (example := dedent(code[start : comment.start()]).strip()):
+        if verdict and (example := _trimmed(code[start : comment.start()])):
             yield verdict, example
         verdict, start = "bad" if comment["bad"] else "good", comment.end()
-    if verdict and (example := dedent(code[start:]).strip()):
+    if verdict and (example := _trimmed(code[start:])):
         yield verdict, example
+
+
+def _trimmed(code: str) -> str:
+    from textwrap import dedent  # slow to import, and most sources have no examples
+
+    return dedent(code).strip()
 
 
 def illustrated(drafts: list[Draft], example: str) -> Draft | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.labels import Part
 from kei_pipeline.sources.rules.context import (
@@ -18,12 +19,12 @@ from kei_pipeline.sources.rules.directives import sentences, size
 from kei_pipeline.sources.rules.drafts import Draft
 from kei_pipeline.sources.rules.section import Section
 
-_INTRODUCTION = re.compile(
+_INTRODUCTION = lazy_pattern(
     r"(?:this|these|here|the following|see|for|refer|based on|you are|instructions|guidelines)\b"
     r"|[@\"“]",
     re.I,
 )
-_DEFINES = re.compile(r"\b(?:is an?|is the|was|were|offers|provides|describes|explains)\b")
+_DEFINES = lazy_pattern(r"\b(?:is an?|is the|was|were|offers|provides|describes|explains)\b")
 _VERDICTS = ("Avoid.", "One word.", "Two words.")  # under an entry of a word list
 _MAX_DESCRIPTION = 16  # words
 

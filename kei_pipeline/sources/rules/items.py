@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.labels import Part
 from kei_pipeline.sources.rules.context import (
@@ -32,18 +33,18 @@ from kei_pipeline.sources.rules.drafts import parts_of
 from kei_pipeline.sources.rules.paragraphs import with_code
 
 _UNFINISHED = ("must", "should", "shall", "to", "not", "never", "always", "may")
-_CONDITIONAL = re.compile(r"\b(?:if|when|whenever|before|after|unless)\b", re.I)
+_CONDITIONAL = lazy_pattern(r"\b(?:if|when|whenever|before|after|unless)\b", re.I)
 _DESCRIBES = re.compile(r"\b(?:will|can|helps?|provides?|lets? you|allows?|enables|supports)\b")
-_SPECIFIC = re.compile(
+_SPECIFIC = lazy_pattern(
     r"""[`"“\d]|[a-z][A-Z_]|\b(?:is|are|only|not|no|over|per|every|all)\b""", re.A
 )
-_SETTING = re.compile(r"([^:]{1,30}): (.+)")
+_SETTING = lazy_pattern(r"([^:]{1,30}): (.+)")
 _LINK = re.compile(r"\**\[[^\[\]]*\]\([^()]*\)\**")
-_OPENS_RULES = re.compile(
+_OPENS_RULES = lazy_pattern(
     r"\b(?:follow|adhere|apply|following|these)\b|(?:prefer|ensure|verify|check)(?: that)?:", re.I
 )
 _DEFINITION = re.compile(r"`[^`]+`(?: [-–—]|:) (.*)")
-_OF_WORDS = re.compile(r"(?i)\b(?:word|term|phrase|vocabulary|swap|substitution)")
+_OF_WORDS = lazy_pattern(r"(?i)\b(?:word|term|phrase|vocabulary|swap|substitution)")
 _TASKS = ("[ ] ", "[x] ", "[X] ")
 _MAX_LEAD = 160
 _MAX_FOLDED = 700

@@ -2,15 +2,14 @@
 
 import re
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import Block
 from kei_pipeline.sources.rules.words import ENGLISH, NOT_ENGLISH
 
 _FOREIGN_LETTER = re.compile(r"[^\0-\x7f\W]")
 _SAMPLE = 4000  # characters
-
-# These two are slow to compile and most sources need neither, so `re` compiles them on first use.
-_OTHER_SCRIPT = "[\u0370-\u1dff\u3040-\u9fff\uac00-\ud7af]"
-_MODAL = (
+_OTHER_SCRIPT = lazy_pattern("[\u0370-\u1dff\u3040-\u9fff\uac00-\ud7af]")
+_MODAL = lazy_pattern(
     "^(?:验证|检查|运行|添加|编写|遵循|保证|处理|创建|删除|记录|限制|启用|禁用|请|将|先|无)"
     "|必须|必須|不要|不得|不能|禁止|严禁|避免|应该|应当|务必|始终|永远|切勿|绝不|确保|优先|使用|保持"
     "|ください|こと。?$|べき|ないで|しない|する。?$|ます。?$"
@@ -21,12 +20,12 @@ _MODAL = (
 
 
 def has_foreign_modal(lower: str) -> bool:
-    return bool(_FOREIGN_LETTER.search(lower) and re.search(_MODAL, lower))
+    return bool(_FOREIGN_LETTER.search(lower) and _MODAL.search(lower))
 
 
 def in_other_scripts(text: str) -> int:
     """How many of its letters are not of the Latin alphabet."""
-    return len(re.findall(_OTHER_SCRIPT, text)) if _FOREIGN_LETTER.search(text) else 0
+    return len(_OTHER_SCRIPT.findall(text)) if _FOREIGN_LETTER.search(text) else 0
 
 
 def is_english(body: list[Block]) -> bool:

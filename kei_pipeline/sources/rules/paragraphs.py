@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import BOLD, END_BOLD, Block, plain
 from kei_pipeline.sources.labels import Part
 from kei_pipeline.sources.rules.context import (
@@ -25,11 +26,11 @@ from kei_pipeline.sources.rules.directives import (
 )
 from kei_pipeline.sources.rules.drafts import Draft
 
-_QUALIFIES = re.compile(
+_QUALIFIES = lazy_pattern(
     r"(?:for example|for instance|e\.g\.|however|except|unless|but|not)\b", re.I
 )
 _BOLD_NAME = re.compile(f"{BOLD}([^{END_BOLD}]{{3,60}}){END_BOLD}")
-_WHEN = re.compile(r"\b(?:before|after|whenever|every|each)\b")
+_WHEN = lazy_pattern(r"\b(?:before|after|whenever|every|each)\b")
 _BARE_PROHIBITIONS = ("never", "never do", "do not", "don't", "don’t")
 _NEEDS_MORE = ("include", "contain", "be", "have", "use", "run", "add", "with", "like", "as", "to")
 _SHORT_CODE = 80

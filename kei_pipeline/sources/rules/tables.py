@@ -1,9 +1,9 @@
 """Rules from the rows of a table. A table of facts gives none."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.blocks import Block, plain
 from kei_pipeline.sources.rules.context import Context, bare, forbidding, standing_alone, under
 from kei_pipeline.sources.rules.directives import holds_directive, is_binding, lays_down
@@ -20,6 +20,7 @@ _ROLES = {
     "statement": r"(?:\w+ )?(?:rules?|anti-rule|guidelines?|conventions?|recommendations?"
     r"|requirements?|policy)|.*(?:规则|규칙|ルール)",
 }
+_PATTERNS = {role: lazy_pattern(source) for role, source in _ROLES.items()}
 _WORDS = ("word", "term", "phrase")
 _EMPTY = ("", "-", "—", "–", "n/a")
 
@@ -56,7 +57,7 @@ def _lists_unwanted_words(columns: list[str], context: Context) -> bool:
 @lru_cache(maxsize=1024)
 def _role(column: str) -> str:
     name = column[:60].lower().replace("’", "'")
-    role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), "")
+    role = next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(name)), "")
     field = role or LABELS.field_named(name)
     return "" if field == "how" else field
 

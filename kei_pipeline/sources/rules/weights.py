@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Category
 from kei_pipeline.sources.rules.phrases import READ, Phrases
 
@@ -26,21 +27,21 @@ _WORDING: Phrases[int | str] = Phrases(
     }
 )
 _CHINESE = {
-    9: re.compile("必须|禁止|严禁|绝不|永远不"),
-    _HARD: re.compile("始终|务必"),
-    _FORBIDDEN: re.compile("不要|不得"),
-    6: re.compile("避免|应该|确保"),
-    4: re.compile("优先|尽量"),
+    9: ("必须", "禁止", "严禁", "绝不", "永远不"),
+    _HARD: ("始终", "务必"),
+    _FORBIDDEN: ("不要", "不得"),
+    6: ("避免", "应该", "确保"),
+    4: ("优先", "尽量"),
 }
 _CAPITALS = re.compile(
     r"NEVER|MUST|ALWAYS|NOT(?<=[Dd][Oo] NOT)|DON['’]T|SHALL\b|CRITICAL|FORBIDDEN|MANDATORY"
 )
-_OPENS_PERMITTING = re.compile(
+_OPENS_PERMITTING = lazy_pattern(
     r"(?:[^.]*?[:,] )?(?:consider|optionally|feel free|you can|it['’]s|(?:[^\s,:;.]+ ){1,4}may)\b"
 )
 # Words that a rule only quotes, or uses in passing, say nothing of its force.
 _CODE = re.compile(r"`[^`]*`")
-_QUOTED = re.compile(r'"[^"]{0,80}"|“[^”]{0,80}”')
+_QUOTED = lazy_pattern(r'"[^"]{0,80}"|“[^”]{0,80}”')
 _IN_PASSING = ("if you must", "or may not", "not always", "to avoid ", "to ensure")
 
 
@@ -75,7 +76,9 @@ def _about(topic: str) -> set[int | str]:
 def _priority(lower: str, found: set[int | str]) -> int:
     worded = [meaning for meaning in found if isinstance(meaning, int)] if found else []
     if not lower.isascii():
-        worded += [priority for priority, words in _CHINESE.items() if words.search(lower)]
+        worded += [
+            priority for priority, words in _CHINESE.items() for word in words if word in lower
+        ]
     if lower.startswith("no ") or ": no " in lower:
         worded.append(_FORBIDDEN)
     if "permits" in found and _OPENS_PERMITTING.match(lower):

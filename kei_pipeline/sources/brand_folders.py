@@ -18,6 +18,7 @@ from kei_pipeline.sources.brand_schema import (
     REGISTRIES,
 )
 from kei_pipeline.sources.files import cannot_read, entries, read_bytes, read_text
+from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
 
 BRANDS = "brands"
@@ -31,7 +32,8 @@ def brand_sources(
         path = f"{BRANDS}/{entry.name}"
         try:
             if entry.is_dir() and (files := brand_files(workspace, workspace.locate(path))):
-                yield SourceFile(path, "brand", entry.name, BRANDS, "", json.dumps(files))
+                text = json.dumps(files)
+                yield SourceFile(path, "brand", entry.name, BRANDS, digest(text), text)
         except KeiError as error:
             on_error(error, path)
         except OSError as error:

@@ -12,12 +12,13 @@ from kei_pipeline.limits import MAX_DEPTH, MAX_SOURCE_FILES
 from kei_pipeline.outputs.marks import is_generated, without_region
 from kei_pipeline.outputs.seals import UNSEALED, Sealed
 from kei_pipeline.records import ALWAYS, Notice, Selector, SourceFile, SourceKind
-from kei_pipeline.sources.files import cannot_read, read_text
+from kei_pipeline.sources.files import cannot_read, read_bytes
 from kei_pipeline.sources.header import scope_of, split_header
 from kei_pipeline.sources.imports import Import, imports_in
 from kei_pipeline.sources.names import is_prose, unclaimed
 from kei_pipeline.sources.places import files_at, governed_folder, slug_from_root
 from kei_pipeline.stamps import code_stamp, digest
+from kei_pipeline.text import decode
 from kei_pipeline.workspace import Workspace
 from kei_pipeline.workspace.model import HOW_TO_ALLOW
 
@@ -98,7 +99,8 @@ class _Scanner:
         try:
             if not shown.isprintable():
                 raise KeiError("has a name that is not printable text", ascii(shown))
-            text = read_text(path, shown)
+            data = read_bytes(path, shown)
+            text = decode(data, shown)
         except KeiError as error:
             self._failed(error)
             return None
@@ -107,7 +109,9 @@ class _Scanner:
         status = path.stat()
         first = self._path_of_inode.setdefault((status.st_dev, status.st_ino), shown)
         personal = kind == "memory" or shown.startswith("/") or shown.endswith(".local.md")
-        file = SourceFile(shown, kind, slug, place, "", without_region(text), personal, scope)
+        own = without_region(text)
+        content = digest(data if own == text else own)  # to encode it again would take longer
+        file = SourceFile(shown, kind, slug, place, content, own, personal, scope)
         return self.files.setdefault(first, file).path
 
     def _failed(self, error: KeiError) -> None:
@@ -192,6 +196,7 @@ def _either(one: Selector, other: Selector) -> Selector:
 
 
 def _stamped(file: SourceFile) -> SourceFile:
+    """With all else that its reading depends on added to the digest of its content."""
     about = (
         file.path,
         file.kind,
@@ -202,4 +207,4 @@ def _stamped(file: SourceFile) -> SourceFile:
         file.imports,
     )
     reader = __version__ + code_stamp("sources")
-    return file._replace(digest=digest(reader, repr(about), file.text))
+    return file._replace(digest=digest(reader, repr(about), file.digest))

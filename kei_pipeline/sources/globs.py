@@ -10,7 +10,7 @@ from kei_pipeline.patterns import lazy_pattern
 
 MAX_EXPANSIONS = 1000  # as in Claude Code
 
-_ROOTED = lazy_pattern(r"^(!?)\.?/+")  # as in .gitignore
+_ROOTED = lazy_pattern(r"^(!?)\.?/+")  # the root, as in .gitignore, or else the disk's
 
 
 def has_magic(pattern: str) -> bool:
@@ -23,7 +23,8 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
     Compiling is slow, so it is put off until a path holds all the plain text of some glob.
     """
-    usual = tuple(_usual(_ROOTED.sub(r"\1", glob)) for glob in globs)
+    meant = (form for glob in globs for form in (glob, _ROOTED.sub(r"\1", glob)))
+    usual = tuple(dict.fromkeys(map(_usual, meant)))
     wanted = [glob for glob in usual if not glob.startswith("!")]
     if len(wanted) == len(usual) and not {"**", "**/*"}.isdisjoint(wanted):
         return lambda path: True

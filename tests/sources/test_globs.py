@@ -38,3 +38,9 @@ def test_a_glob_may_name_the_root():
     matches = globs.matcher(("/docs/*.md", "./*.txt", "!/docs/old.md"))
     paths = ["docs/a.md", "a.txt", "docs/old.md", "src/docs/a.md"]
     assert list(filter(matches, paths)) == ["docs/a.md", "a.txt"]
+
+
+def test_an_absolute_glob_matches_a_path_outside_the_root():
+    matches = globs.matcher(("/srv/app/**", "!/srv/app/old/**"))
+    paths = ["/srv/app/a.py", "/srv/app/old/a.py", "/srv/other/a.py"]
+    assert list(filter(matches, paths)) == ["/srv/app/a.py"]

@@ -95,7 +95,7 @@ def _source_at(workspace: Workspace, path: Path, kind: SourceKind) -> SourceFile
 
 def _would_find(workspace: Workspace, place: str, path: Path) -> bool:
     if has_magic(place):
-        return is_source(path.name) and matcher((place,))(workspace.relative(path).lstrip("/"))
+        return is_source(path.name) and matcher((place,))(workspace.relative(path))
     folder = workspace.absolute(place)
     if not path.is_relative_to(folder) or not is_source(path.name):
         return False

@@ -16,7 +16,7 @@ def digest(*parts: str | bytes) -> str:
 
 def short_digest(text: str) -> str:
     """The eight hex digits that a DNA uses for a body or a path."""
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
+    return digest(text)[:8]
 
 
 @cache

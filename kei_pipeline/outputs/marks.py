@@ -48,6 +48,12 @@ def mark_of(name: str, text: str) -> Mark | None:
     return Mark(found["origin"], found["sum"] == _sum(name, before, after))
 
 
+def is_intact(name: str, text: str) -> bool:
+    """Whether a file is as kei wrote it."""
+    mark = mark_of(name, text)
+    return mark is not None and mark.intact
+
+
 def is_generated(text: str) -> bool:
     """Whether a file opens with kei's mark, or holds nothing but kei's region."""
     if text.startswith(_REGION_BEGIN):

@@ -62,9 +62,9 @@ class Block:
     children: list["Block"] = field(default_factory=list)
 
 
-def blocks(text: str, first_line: int = 1) -> list[Block]:
+def blocks(text: str) -> list[Block]:
     """The blocks of a text. Quotes are transparent, and comments are left out."""
-    return Tree(parsed_part(text), first_line).blocks
+    return Tree(parsed_part(text)).blocks
 
 
 def plain(text: str) -> str:

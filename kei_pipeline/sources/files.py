@@ -64,12 +64,8 @@ def parse_json(text: str, shown: str) -> Any:
             return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         return value
     except json.JSONDecodeError as error:
-        cause = (
-            error.msg.removesuffix(" at").removesuffix(" starting")
-            + likely_slip(text, error.lineno)
-            if text.strip()
-            else "it is empty"
-        )
+        said = error.msg.removesuffix(" at").removesuffix(" starting")
+        cause = said + likely_slip(text, error.lineno) if text.strip() else "it is empty"
         raise KeiError(f"not valid JSON: {cause}", shown, error.lineno) from None
     except ValueError:
         raise KeiError("not valid JSON: a number has too many digits", shown) from None

@@ -47,12 +47,10 @@ def as_meant(text: str) -> str:
 
 def heading_in(written: str, level: int, first: int) -> Heading | None:
     """What CommonMark took for a heading at line `first`, unless it is empty or was not meant."""
-    lines = written.rstrip("\n").split("\n")
-    if len(lines) == 1:
-        title = _atx_title(lines[0])
-        return Heading(level, title, first, first + 1) if title else None
-    # Over more lines, `---` is a rule under a paragraph.
-    return Heading(level, lines[0].strip(), first, first + 2) if len(lines) == 2 else None
+    written = written.rstrip("\n")
+    title, lines = title_in(written), written.count("\n") + 1
+    meant = title if lines == 1 else lines == 2  # over more, `---` is a rule under a paragraph
+    return Heading(level, title, first, first + lines) if meant else None
 
 
 def title_in(written: str) -> str:

@@ -18,7 +18,6 @@ Sort = Literal["source", "time", "priority"]
 
 _COLUMNS = ", ".join(Rule._fields)
 _DATE = Rule._fields.index("created_at")
-_NO_EXAMPLES = ("[]", "[]")
 _ORDERS = {
     "source": "source, line, key",
     "time": "created_at DESC, priority DESC, source, line, key",
@@ -89,7 +88,5 @@ def _rule(row: Any) -> Rule:
 
 
 def _row(rule: Rule, date: str) -> tuple[Any, ...]:
-    examples = (
-        (dump_list(rule.good), dump_list(rule.bad)) if rule.good or rule.bad else _NO_EXAMPLES
-    )
+    examples = (dump_list(rule.good), dump_list(rule.bad))
     return (*rule[:_DATE], date, rule.wording, *examples, dump_selector(rule.selector))

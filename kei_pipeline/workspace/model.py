@@ -50,10 +50,8 @@ class Workspace:
 
     def permits(self, path: Path) -> bool:
         """Whether a path, with its links followed, is inside the root or an allowed place."""
-        real = os.path.join(os.path.realpath(path), "")
-        return real.startswith(
-            tuple(os.path.join(place, "") for place in (self.root, *self.allowed))
-        )
+        real = real_path(path)
+        return any(real.is_relative_to(place) for place in (self.root, *self.allowed))
 
     def locate(self, path: str | Path) -> Path:
         """`absolute`, but refusing a path that leads outside the workspace."""

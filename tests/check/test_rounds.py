@@ -9,10 +9,8 @@ from tests.scripted_ollama import DIE, ScriptedOllama, blames, said
 
 
 @pytest.fixture
-def here(monkeypatch):
-    with ScriptedOllama(blames) as server:
-        monkeypatch.setenv("OLLAMA_HOST", server.host)
-        yield server
+def here(ollama):
+    return ollama
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from kei_pipeline.analytics.dashboard.reader import Reader
 from kei_pipeline.analytics.mirror import open_mirror
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.files import write_file
-from kei_pipeline.outputs.marks import mark_of, marked
+from kei_pipeline.outputs.marks import is_intact, marked
 from kei_pipeline.stamps import digest
 from kei_pipeline.workspace import Workspace
 from kei_pipeline.workspace.model import real_path
@@ -56,6 +56,7 @@ def _refuse_anothers(path: Path, shown: str) -> None:
         text = path.read_text(encoding="utf-8", errors="replace")
     except OSError as error:
         raise KeiError(f"cannot be written: {error.strerror}", shown) from None
-    mark = mark_of(path.name, text.removeprefix(_DOCTYPE))
-    if text and not (text.startswith(_DOCTYPE) and mark and mark.intact):
+    if text and not (
+        text.startswith(_DOCTYPE) and is_intact(path.name, text.removeprefix(_DOCTYPE))
+    ):
         raise KeiError("is not a page as `kei report` left it; remove it, or name another", shown)

@@ -8,7 +8,7 @@ from typing import Any
 from kei_pipeline.navigate.brief.view import view_of
 from kei_pipeline.navigate.colours import HEX
 from kei_pipeline.navigate.results import Result
-from kei_pipeline.outputs.marks import mark_of, marked
+from kei_pipeline.outputs.marks import is_intact, marked
 from kei_pipeline.text import encodable, printable
 
 BRIEFS = {"brief.html": "<!doctype html>\n", "brief.md": ""}
@@ -28,8 +28,7 @@ def briefs(result: Result) -> dict[str, str]:
 
 def is_untouched(name: str, text: str) -> bool:
     """Whether a text is a brief as it was written."""
-    mark = mark_of(name, text.removeprefix(BRIEFS[name]))
-    return mark is not None and mark.intact
+    return is_intact(name, text.removeprefix(BRIEFS[name]))
 
 
 @cache

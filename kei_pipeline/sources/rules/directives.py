@@ -95,7 +95,7 @@ def sentences(text: str) -> list[str]:
 
 def is_directive(sentence: str) -> bool:
     lower = _lowered(sentence)
-    if lower.endswith("?") or _POINTER.match(lower) or _CLICK.match(sentence):
+    if lower.endswith("?") or _POINTER.match(lower) or is_click(sentence):
         return False
     if _commands(lower) and not (lower.partition(" ")[0] in NOUN_VERBS and _NAME.match(sentence)):
         return True
@@ -206,7 +206,7 @@ def _is_imperative(words: list[str], *, sure: bool = False) -> bool:
         verb == "do" and second == "not"
     ):
         return True
-    if verb == ("refer" if second == "to" else "default"):  # "refer to", but only "default to"
+    if (verb == "refer" and second == "to") or (verb == "default" and second != "to"):
         return False
     if verb in ("no", "only"):
         return not sure or _is_imperative(words[1:])

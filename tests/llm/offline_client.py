@@ -1,21 +1,22 @@
 """Run a command whose coding clients can reach only the scripted API.
 
-The command and the server share a network namespace that has nothing but loopback. `run_offline`
-starts this module inside it.
+The command runs in a network namespace that has nothing but loopback. The API's socket is opened
+inside the namespace and handed to the test's process, which answers the requests.
 """
 
 import json
 import os
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
-
-from tests.llm.scripted_api import RecordedRequest, scripted_api
+from tests.llm.scripted_api import RecordedRequest, serve_script
 from tests.support import REPOSITORY, skip_or_fail
 
 NPM_PROGRAMS = REPOSITORY / ".local/clients/node_modules/.bin"
@@ -24,6 +25,15 @@ NAMESPACE = [
     *("unshare", "--map-root-user", "--net"),
     *("sh", "-c", 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "sh"),
 ]
+API_PORT = 8080  # always free, because each command has a namespace of its own
+API_URL = f"http://127.0.0.1:{API_PORT}"
+SEND_LISTENER_AND_EXEC = f"""\
+import os, socket, sys
+with socket.socket(fileno=int(sys.argv[1])) as channel:
+    with socket.create_server(("127.0.0.1", {API_PORT})) as listener:
+        socket.send_fds(channel, [b"."], [listener.fileno()])
+os.execvp(sys.argv[2], sys.argv[2:])
+"""
 
 CLAUDE_SWITCHES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY",
@@ -42,11 +52,11 @@ analytics.enabled = false
 feedback.enabled = false
 otel.metrics_exporter = "none"
 """ + "".join(f"features.{name} = false\n" for name in CODEX_ONLINE_FEATURES)
-CODEX_PROVIDER = """\
+CODEX_PROVIDER = f"""\
 model_provider = "scripted"
 [model_providers.scripted]
 name = "scripted"
-base_url = "{url}/v1"
+base_url = "{API_URL}/v1"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
 stream_max_retries = 0
@@ -81,39 +91,23 @@ def link_client(name, folder):
     (folder / name).symlink_to(program)
 
 
-def run_offline(command, reply=None):
-    """The API gives `reply` to each request. Without a reply, no client is logged in."""
-    if not shutil.which("unshare") or subprocess.run([*NAMESPACE, "true"]).returncode:
-        skip_or_fail("needs `unshare`, `ip` and the right to create a network namespace")
-    done = subprocess.run(
-        [*NAMESPACE, sys.executable, "-m", __name__],
-        cwd=REPOSITORY,
-        input=json.dumps([list(map(str, command)), reply]),
-        stdout=subprocess.PIPE,
-        encoding="utf-8",
-        check=True,
-    )
-    *result, bodies = json.loads(done.stdout)
-    return Outcome(*result, [RecordedRequest(body) for body in bodies])
-
-
-def _configure(url):
-    """Write the clients' settings and return their environment, logged in if there is a `url`."""
+def configure_clients(logged_in=True):
+    """Write the clients' settings in the home folder, and return their environment."""
     environment = {name: os.environ[name] for name in ("HOME", "PATH", "TMPDIR", "OLLAMA_HOST")}
     environment |= dict.fromkeys(CLAUDE_SWITCHES, "1") | {"COPILOT_AUTO_UPDATE": "false"}
     codex, gemini = CODEX_SETTINGS, GEMINI_SETTINGS
-    if url:
-        codex += CODEX_PROVIDER.format(url=url)
+    if logged_in:
+        codex += CODEX_PROVIDER
         gemini = gemini | {"security": {"auth": {"selectedType": "gemini-api-key"}}}
         environment |= {
-            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_BASE_URL": API_URL,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "OPENAI_API_KEY": "dummy",
-            "GOOGLE_GEMINI_BASE_URL": url,
+            "GOOGLE_GEMINI_BASE_URL": API_URL,
             "GEMINI_API_KEY": "dummy",
             "COPILOT_OFFLINE": "true",
-            "COPILOT_PROVIDER_BASE_URL": url,
+            "COPILOT_PROVIDER_BASE_URL": API_URL,
             "COPILOT_PROVIDER_TYPE": "anthropic",
             "COPILOT_PROVIDER_API_KEY": "dummy",
             "COPILOT_MODEL": "claude-sonnet-4",
@@ -125,15 +119,36 @@ def _configure(url):
     return environment
 
 
-def _main():
-    command, reply = json.load(sys.stdin)
-    with scripted_api(pytest.MonkeyPatch()) as server:
-        server.script = lambda asked: reply
-        url = None if reply is None else f"http://127.0.0.1:{server.server_port}"
-        done = subprocess.run(command, env=_configure(url), capture_output=True, encoding="utf-8")
-    bodies = [asked.body for asked in server.asked]
-    json.dump([done.returncode, done.stdout, done.stderr, bodies], sys.stdout)
+@contextmanager
+def start_offline(command, script, **options):
+    """Yield the process and the server. Afterwards, end whatever the command left running."""
+    if not shutil.which("unshare") or subprocess.run([*NAMESPACE, "true"]).returncode:
+        skip_or_fail("needs `unshare`, `ip` and the right to create a network namespace")
+    ours, theirs = socket.socketpair()
+    launcher = [*NAMESPACE, sys.executable, "-c", SEND_LISTENER_AND_EXEC, str(theirs.fileno())]
+    with theirs:
+        process = subprocess.Popen(
+            [*launcher, *command],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+            encoding="utf-8",
+            **options,
+        )
+    with ours, process:
+        try:
+            _, (listener,), *_ = socket.recv_fds(ours, 1, 1)
+            with serve_script(socket.socket(fileno=listener), script) as server:
+                yield process, server
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
-if __name__ == "__main__":
-    _main()
+def run_offline(command, reply=None):
+    """The API gives `reply` to each request. Without a reply, no client is logged in."""
+    environment = configure_clients(logged_in=reply is not None)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with start_offline(command, lambda _: reply, env=environment, **pipes) as (process, server):
+        stdout, stderr = process.communicate()
+    return Outcome(process.returncode, stdout, stderr, server.asked)

@@ -6,6 +6,7 @@ HTTP status.
 
 import json
 import re
+import socket
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ class RecordedRequest:
     @property
     def text(self):
         return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def strings(self):
+        """Every string in the request, without JSON's escapes."""
+        return list(_walk_strings(self.body))
 
     @property
     def tools(self):
@@ -50,6 +56,14 @@ class RecordedRequest:
         return found
 
 
+def _walk_strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _walk_strings(item)
+
+
 def _join_text(content):
     return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
@@ -68,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        gemini = re.fullmatch(r"/v1beta/models/(.+):streamGenerateContent", path)
+        gemini = re.fullmatch(r"/v1beta/models/(.+):(streamG|g)enerateContent", path)
         if gemini:
             body["model"] = gemini[1]
         elif path not in ("/v1/messages", "/v1/chat/completions", "/v1/responses"):
@@ -78,13 +92,14 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, int):
             return self._send({"error": {"type": "api_error", "message": "scripted"}}, reply)
         if gemini:
-            return self._send(f"data: {json.dumps(_candidates(reply))}\n\n")
+            answer = _candidates(reply, self.server.context_tokens)
+            return self._send(f"data: {json.dumps(answer)}\n\n" if "stream" in path else answer)
         if path == "/v1/chat/completions":
             return self._send(_completion(body["model"], reply))
         if path == "/v1/responses":
-            response = _response(body["model"], reply)
+            response = _response(body["model"], reply, self.server.context_tokens)
             return self._send(_response_events(response) if body.get("stream") else response)
-        message = _message(body["model"], reply)
+        message = _message(body["model"], reply, self.server.context_tokens)
         return self._send(_message_events(message) if body.get("stream") else message)
 
     def _send(self, content, status=200):
@@ -116,24 +131,25 @@ def _completion(model, reply):
     }
 
 
-def _response(model, reply):
+def _response(model, reply, tokens_in):
     if isinstance(reply, str):
         content = [{"type": "output_text", "text": reply}]
         output = [{"type": "message", "role": "assistant", "content": content}]
     else:
-        output = [
-            {
-                "type": "function_call",
-                "call_id": uuid4().hex,
-                "name": name,
-                "arguments": json.dumps(given),
-            }
-            for name, given in reply
-        ]
+        output = [_response_call(name, given) for name, given in reply]
     about = {"id": uuid4().hex, "object": "response", "created_at": 1, "status": "completed"}
-    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
-    usage["total_tokens"] = TOKENS_IN + TOKENS_OUT
+    usage = {"input_tokens": tokens_in, "output_tokens": TOKENS_OUT}
+    usage["total_tokens"] = tokens_in + TOKENS_OUT
     return about | {"model": model, "output": output, "usage": usage}
+
+
+def _response_call(name, given):
+    """A tool in a namespace is named `namespace.tool`. A free-form tool is given a text."""
+    namespace, _, name = name.rpartition(".")
+    call = {"call_id": uuid4().hex, "name": name} | ({"namespace": namespace} if namespace else {})
+    if isinstance(given, str):
+        return call | {"type": "custom_tool_call", "input": given}
+    return call | {"type": "function_call", "arguments": json.dumps(given)}
 
 
 def _response_events(response):
@@ -142,16 +158,16 @@ def _response_events(response):
     return _stream([("response.created", whole), *items, ("response.completed", whole)])
 
 
-def _candidates(reply):
+def _candidates(reply, tokens_in):
     if isinstance(reply, str):
         parts = [{"text": reply}]
     else:
         parts = [{"functionCall": {"name": name, "args": given}} for name, given in reply]
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-    return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": TOKENS_IN}}
+    return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens_in}}
 
 
-def _message(model, reply):
+def _message(model, reply, tokens_in):
     if isinstance(reply, str):
         blocks = [{"type": "text", "text": reply}]
     else:
@@ -166,7 +182,7 @@ def _message(model, reply):
         "model": model,
         "content": blocks,
         "stop_reason": "end_turn" if isinstance(reply, str) else "tool_use",
-        "usage": {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT},
+        "usage": {"input_tokens": tokens_in, "output_tokens": TOKENS_OUT},
     }
 
 
@@ -193,11 +209,24 @@ def _stream(events):
 
 
 @contextmanager
+def serve_script(listener, script=None):
+    """Yield a server on a listening socket. Its replies report `context_tokens` as their input."""
+    with ThreadingHTTPServer(listener.getsockname(), _Handler, bind_and_activate=False) as server:
+        server.socket.close()
+        server.socket, server.script, server.asked = listener, script, []
+        server.window, server.context_tokens = 1_000_000, TOKENS_IN
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@contextmanager
 def scripted_api(monkeypatch):
     """Yield the server, with every provider pointed at it. Set `script`, and read `asked`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.asked, server.window = [], 1_000_000
-        url = f"http://127.0.0.1:{server.server_port}"
+    with serve_script(socket.create_server(("127.0.0.1", 0))) as server:
+        url = f"http://127.0.0.1:{server.server_address[1]}"
         variables = {
             "OLLAMA_HOST": url,
             "ANTHROPIC_BASE_URL": url,
@@ -207,8 +236,4 @@ def scripted_api(monkeypatch):
         }
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+        yield server

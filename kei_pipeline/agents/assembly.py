@@ -24,7 +24,6 @@ from kei_pipeline.agents.prompt_layout import (
 from kei_pipeline.agents.selection import (
     AgentSelection,
     FragmentCatalog,
-    RuleBlocksByCategory,
     find_explicit_fragment_names,
     select_agent_fragments,
 )
@@ -38,7 +37,7 @@ from kei_pipeline.text.display import pluralize
 from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.globs import make_name_glob_matcher
 from kei_pipeline.text.words import estimate_tokens
-from kei_pipeline.workspace import SETTINGS_FILE
+from kei_pipeline.workspace import SETTINGS_FILE, Workspace
 
 
 class AssembledAgent(NamedTuple):
@@ -66,16 +65,17 @@ class AgentAssemblyResult(NamedTuple):
 class AgentAssembler:
     def __init__(
         self,
+        workspace: Workspace,
         sources: AgentSources,
         catalog: FragmentCatalog,
-        categories: RuleBlocksByCategory,
         *,
         exports_to_claude: bool = False,
     ) -> None:
         self._exports_to_claude = exports_to_claude
         self._sources = sources
         self._catalog = catalog
-        self._categories = categories
+        self._workspace = workspace
+        self._categories = workspace.settings.rule_blocks
         self._roles = AgentRoleResolver(sources)
         self._manifests: dict[str, AgentManifest] = {}
 
@@ -167,7 +167,9 @@ class AgentAssembler:
 
     @cached_property
     def _critical_rules(self) -> list[CriticalRule]:
-        return find_critical_rules(self._catalog, exports_to_claude=self._exports_to_claude)
+        return find_critical_rules(
+            self._workspace, self._catalog, exports_to_claude=self._exports_to_claude
+        )
 
     def _validate_handoffs(self, manifest: AgentManifest) -> None:
         for target, *_ in manifest.handoff:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from kei_pipeline.agents.manifest import AgentManifest
 from kei_pipeline.agents.selection import FragmentCatalog
+from kei_pipeline.agents.targets.loaded_files import LoadedSources, ToolFiles
+from kei_pipeline.agents.targets.tools import CLAUDE
 from kei_pipeline.records import ALWAYS, Fragment, Notice, Pack, Rule
-from kei_pipeline.sources.tool_files import CLAUDE_CONTEXT_FILES
 from kei_pipeline.store.rulebook import load_high_priority_rules
 from kei_pipeline.text.display import pluralize, shorten_to_one_line
+from kei_pipeline.workspace import Workspace
 
 MIN_CRITICAL_PRIORITY = 9
 
@@ -24,9 +26,13 @@ class CriticalRule(NamedTuple):
     """Every rule with the same statement, this one included. An agent needs only one of them."""
 
 
-def find_critical_rules(catalog: FragmentCatalog, *, exports_to_claude: bool) -> list[CriticalRule]:
+def find_critical_rules(
+    workspace: Workspace, catalog: FragmentCatalog, *, exports_to_claude: bool
+) -> list[CriticalRule]:
     """Return the always-loaded rules of priority 9 or more, the highest first."""
-    sources = _find_sources_loaded_by_claude(catalog)
+    files = ToolFiles(workspace)
+    loaded = LoadedSources(files, catalog)
+    sources = {path for path in catalog.sources if loaded.loads(CLAUDE, files.reader.resolve(path))}
     if exports_to_claude:
         sources |= catalog.names_by_source.keys() - catalog.private_sources
     by_statement: dict[str, list[Rule]] = {}
@@ -64,10 +70,3 @@ def warn_about_dropped_rules(
             " select each by its id in rule_blocks, or set omit_claude_md = false"
         )
         yield Notice(manifest.path, None, message)
-
-
-def _find_sources_loaded_by_claude(catalog: FragmentCatalog) -> set[str]:
-    """Claude Code reads `AGENTS.md` only if there is no `CLAUDE.md`."""
-    paths = [path for path in CLAUDE_CONTEXT_FILES if path in catalog.sources] or ["AGENTS.md"]
-    paths += [path for path in catalog.sources if path.startswith(".claude/rules/")]
-    return {fragment.source for fragment in catalog.get_fragments_with_imports(paths)}

@@ -7,6 +7,7 @@ from kei_pipeline.agents.assembly import AgentAssembler, AssembledAgent, format_
 from kei_pipeline.agents.export_result import ExportResult, OutputDifference
 from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.agent_files import agent_file_path, plan_agent_files
+from kei_pipeline.agents.targets.loaded_files import ToolFiles
 from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.rule_planner import RuleExportPlanner
 from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool, resolve_output_path
@@ -14,7 +15,6 @@ from kei_pipeline.outputs.reconcile import DesiredOutputs, OutputReconciler
 from kei_pipeline.outputs.snapshot import OutputLocation, OutputSnapshot, snapshot_outputs
 from kei_pipeline.records import Notice
 from kei_pipeline.sources.agent_sources import AgentSources
-from kei_pipeline.sources.tool_files import CodingToolFileReader
 from kei_pipeline.store import Store
 from kei_pipeline.store.outputs import (
     AgentFragment,
@@ -52,7 +52,7 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
     workspace, settings = job.workspace, job.workspace.settings
     catalog = FragmentCatalog(job.store, share_personal=settings.export_personal)
     assembly = AgentAssembler(
-        job.agent_sources, catalog, settings.rule_blocks, exports_to_claude=CLAUDE in job.tools
+        workspace, job.agent_sources, catalog, exports_to_claude=CLAUDE in job.tools
     ).assemble_all()
 
     agents_folder = resolve_output_path(workspace, settings.agents_out)
@@ -67,7 +67,7 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
 
     plan = OutputPlan(workspace, job.code_digest, {location.path for location in job.locations})
     plan_agent_files(plan, assembly.agents, job.tools)
-    tool_files = CodingToolFileReader(workspace, snapshot.symlinks)
+    tool_files = ToolFiles(workspace, shared_only=True)
     if job.tools:
         planner = RuleExportPlanner(plan, catalog, tool_files, known_outputs=set(reconciler.hashes))
         planner.plan_rules(job.tools)
@@ -88,7 +88,7 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
 
     warnings = dict.fromkeys([*assembly.warnings, *plan.warnings, *result.warnings])
     result = result._replace(warnings=tuple(warnings), failures=tuple(assembly.failures))
-    return GenerationResult(result, sorted(tool_files.consulted), subfolders)
+    return GenerationResult(result, sorted(tool_files.reader.consulted), subfolders)
 
 
 def _reconcile_output_files(

@@ -176,7 +176,7 @@ def assemble_manifests(
         catalog.private_sources = {
             path for path in catalog.private_sources if catalog.sources[path].kind == "memory"
         }
-        assembler = AgentAssembler(sources, catalog, workspace.settings.rule_blocks)
+        assembler = AgentAssembler(workspace, sources, catalog)
         for file, agent in assembler.assemble_each(files, validate):
             path = workspace.absolute(file.path)
             if isinstance(agent, Notice):

@@ -16,8 +16,6 @@ import tomlkit
 
 from kei_pipeline.agents.prompt_layout import join_as_code_spans
 from kei_pipeline.agents.session_context import (
-    RULE_FOLDER_OWNERS,
-    SKILL_FOLDERS,
     SessionContext,
     resolve_source_path,
 )
@@ -27,6 +25,7 @@ from kei_pipeline.agents.targets.tools import (
     COPILOT,
     CURSOR,
     TargetTool,
+    list_rule_folder_owners,
     resolve_output_path,
 )
 from kei_pipeline.errors import KeiError
@@ -182,7 +181,7 @@ def _list_rule_destinations(
         CURSOR: {"globs": UnquotedString(joined), "alwaysApply": False},
     }
     readers = {
-        owner: [tool for tool in tools if owner in RULE_FOLDER_OWNERS.get(tool, ())]
+        owner: [tool for tool in tools if owner in list_rule_folder_owners(tool)]
         for owner in fields
     }
     for owner in sorted(
@@ -196,14 +195,14 @@ def _list_rule_destinations(
 def _list_skill_destinations(
     workspace: Workspace, topic: str, description: str, tools: list[TargetTool]
 ) -> Iterator[_Destination]:
-    folders = [*SKILL_FOLDERS[CLAUDE], _SHARED_SKILLS_FOLDER]
+    folders = [*CLAUDE.skill_folders, _SHARED_SKILLS_FOLDER]
     for folder in folders if CLAUDE in tools else reversed(folders):
         real = resolve_output_path(workspace, folder)
         name = _choose_name(workspace, real, topic)
         readers = [
             tool
             for tool in tools
-            if real in (resolve_output_path(workspace, each) for each in SKILL_FOLDERS[tool])
+            if real in (resolve_output_path(workspace, each) for each in tool.skill_folders)
         ]
         fields = {"name": name, "description": description}
         yield _Destination(f"{real}/{name}/SKILL.md", fields, readers)

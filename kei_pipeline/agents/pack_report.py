@@ -102,9 +102,7 @@ def _build_agent_pack_report(store: Store, workspace: Workspace, name: str) -> P
     catalog = FragmentCatalog(store, share_personal=workspace.settings.export_personal)
     sources = read_agent_sources(workspace)
     exports_to_claude = CLAUDE in parse_target_tools(workspace.settings.targets, SETTINGS_FILE)
-    assembler = AgentAssembler(
-        sources, catalog, workspace.settings.rule_blocks, exports_to_claude=exports_to_claude
-    )
+    assembler = AgentAssembler(workspace, sources, catalog, exports_to_claude=exports_to_claude)
     names = assembler.agent_names
     if name not in names:
         hint = did_you_mean(name, names) or f"; agents are defined in {MANIFESTS_FOLDER}/*.toml"

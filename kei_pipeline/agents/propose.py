@@ -117,7 +117,7 @@ def propose_rule_blocks(store: Store, workspace: Workspace) -> list[RuleBlockPro
     """Propose rules for each agent with no `rule_blocks`, and `CLAUDE.md` for any that lacks it."""
     settings = workspace.settings
     catalog = FragmentCatalog(store, share_personal=settings.export_personal)
-    assembler = AgentAssembler(read_agent_sources(workspace), catalog, settings.rule_blocks)
+    assembler = AgentAssembler(workspace, read_agent_sources(workspace), catalog)
     texts = {
         catalog.sources[path].slug: "\n".join(each.markdown for each in catalog.get_fragments(path))
         for path in catalog.names_by_source

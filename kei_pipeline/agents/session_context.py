@@ -1,57 +1,32 @@
-"""Measure what each coding tool loads at the start of every session in the project's root.
+"""What each coding tool has in its context at the start of a session in the project's root.
 
 The files are read as they are on disk, so generated files and regions count too.
 """
 
-import re
-from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kei_pipeline.agents.targets.rule_planner import CODEX_MAX_BYTES
-from kei_pipeline.agents.targets.tools import (
-    CLAUDE,
-    CODEX,
-    COPILOT,
-    CURSOR,
-    GEMINI,
-    TARGET_TOOLS,
-    TargetTool,
-)
-from kei_pipeline.records import ALWAYS
-from kei_pipeline.sources.fragments import parse_file_scope
-from kei_pipeline.sources.tool_files import (
-    CLAUDE_CONTEXT_FILES,
-    CLAUDE_IMPORT_DEPTH,
-    GEMINI_IMPORT_DEPTH,
-    CodingToolFileReader,
-)
+from kei_pipeline.agents.targets.loaded_files import ToolFiles
+from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool
+from kei_pipeline.outputs.markers import read_generated_marker
+from kei_pipeline.patterns import lazy_pattern
+from kei_pipeline.records import Rule
 from kei_pipeline.text.frontmatter import split_front_matter
-from kei_pipeline.text.globs import MATCH_ALL_GLOBS, find_matching_files
-from kei_pipeline.text.words import BYTES_PER_TOKEN, estimate_tokens
+from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace, real_path
 
-SKILL_FOLDERS = {
-    CLAUDE: (".claude/skills",),
-    CODEX: (".agents/skills", ".codex/skills"),
-    CURSOR: (".agents/skills", ".claude/skills", ".codex/skills", ".cursor/skills"),
-    COPILOT: (".agents/skills", ".claude/skills", ".github/skills"),
-    GEMINI: (".agents/skills", ".gemini/skills"),
-}
-RULE_FOLDER_OWNERS = {CLAUDE: (CLAUDE,), CURSOR: (CURSOR,), COPILOT: (COPILOT, CLAUDE)}
-"""For each tool that can load a rule by path, the tools whose rule folders it reads."""
-
-_IMPORT_DEPTHS = {CLAUDE: CLAUDE_IMPORT_DEPTH, GEMINI: GEMINI_IMPORT_DEPTH}
+_CHANGED_BY_EXPORT = lazy_pattern(r"\]\([^()]*\)|[`@]")  # link addresses, and escaped imports
 
 
 class SessionContext(NamedTuple):
-    """What one tool loads in every session."""
+    """The size of what one tool loads in every session."""
 
     tool: TargetTool
     files: dict[str, int]
     """The tokens of each file, by its path with links followed."""
     skill_tokens: int
-    """The size of the names and descriptions of the project's skills."""
+    """The size of the list of the project's skills."""
 
     @property
     def tokens(self) -> int:
@@ -66,21 +41,48 @@ class SessionContext(NamedTuple):
         }
 
 
+class StartupContext:
+    """Says whether a client already has a rule. Its files are read on first use."""
+
+    def __init__(self, workspace: Workspace, client: str) -> None:
+        self._tool = TARGET_TOOLS[client]
+        self._files = ToolFiles(workspace)
+
+    def includes_source(self, path: str) -> bool:
+        """Return whether the client has all of a source, or the file that kei generated from it."""
+        reader = self._files.reader
+        text = self._texts.get(reader.resolve(path))
+        return path in self._exported_sources or (text is not None and text == reader.text(path))
+
+    def includes_rule(self, rule: Rule) -> bool:
+        """Return whether the client has a rule, from its source or from a copy of its words."""
+        wording = _normalize_wording(rule.wording or rule.statement)
+        return self.includes_source(rule.source) or wording in self._joined_text
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        return self._files.read_startup_files(self._tool)
+
+    @cached_property
+    def _exported_sources(self) -> set[str]:
+        markers = (read_generated_marker(path, text) for path, text in self._texts.items())
+        return {marker.origin for marker in markers if marker}
+
+    @cached_property
+    def _joined_text(self) -> str:
+        return _normalize_wording("\n".join(self._texts.values()))
+
+
 def measure_session_contexts(workspace: Workspace) -> list[SessionContext]:
     """Return the context of every tool. A file that has several names counts once."""
-    reader = CodingToolFileReader(workspace, ())
+    files = ToolFiles(workspace)
     contexts = []
     for tool in TARGET_TOOLS.values():
-        paths = [*_list_context_files(tool, reader), *_find_unscoped_rules(tool, workspace, reader)]
-        files = {
+        tokens = {
             workspace.relative(Path(path)): estimate_tokens(split_front_matter(text).body)
-            for path in sorted(reader.add_imports(paths, _IMPORT_DEPTHS.get(tool, 0)))
-            if (text := reader.text(path))
+            for path, text in files.read_startup_files(tool).items()
         }
-        if tool is CODEX:
-            limit = CODEX_MAX_BYTES // BYTES_PER_TOKEN
-            files = {path: min(tokens, limit) for path, tokens in files.items()}
-        contexts.append(SessionContext(tool, files, _measure_skill_list(tool, workspace, reader)))
+        contexts.append(SessionContext(tool, tokens, _measure_skill_list(tool, files)))
     return contexts
 
 
@@ -89,35 +91,11 @@ def resolve_source_path(workspace: Workspace, path: str) -> str:
     return workspace.relative(real_path(workspace.absolute(path)))
 
 
-def _list_context_files(tool: TargetTool, reader: CodingToolFileReader) -> list[str]:
-    if tool is CLAUDE:  # a file of only comments does not stop the fallback to AGENTS.md
-        texts = (reader.text(path) or "" for path in CLAUDE_CONTEXT_FILES)
-        has_text = any(re.sub(r"(?s)<!--.*?-->", "", text).strip() for text in texts)
-        return [*CLAUDE_CONTEXT_FILES] if has_text else ["AGENTS.md"]
-    if tool is CODEX:
-        return ["AGENTS.override.md" if reader.text("AGENTS.override.md") else "AGENTS.md"]
-    if tool is CURSOR:
-        return ["AGENTS.md", ".cursorrules"]
-    if tool is COPILOT:
-        return [".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md"]
-    return [GEMINI.context_file, *reader.gemini_context_names()]
+def _measure_skill_list(tool: TargetTool, files: ToolFiles) -> int:
+    keys = ("name", "description") if tool.lists_skill_descriptions else ("name",)
+    texts = (files.reader.text(path) or "" for path in files.list_skill_files(tool))
+    return sum(estimate_tokens(" ".join(map(split_front_matter(t).text, keys))) for t in texts)
 
 
-def _find_unscoped_rules(
-    tool: TargetTool, workspace: Workspace, reader: CodingToolFileReader
-) -> Iterator[str]:
-    owners = RULE_FOLDER_OWNERS.get(tool, ())
-    globs = [f"{owner.rules_folder}/**/*{owner.rule_suffix}" for owner in owners]
-    for path in map(workspace.relative, find_matching_files(workspace.root, globs)):
-        scope = parse_file_scope(split_front_matter(reader.text(path) or ""), path)
-        if scope == ALWAYS or not MATCH_ALL_GLOBS.isdisjoint(scope.paths):
-            yield path
-
-
-def _measure_skill_list(
-    tool: TargetTool, workspace: Workspace, reader: CodingToolFileReader
-) -> int:
-    globs = [f"{folder}/*/SKILL.md" for folder in SKILL_FOLDERS[tool]]
-    files = set(map(real_path, find_matching_files(workspace.root, globs)))
-    headers = (split_front_matter(reader.text(file) or "") for file in files)
-    return sum(estimate_tokens(f"{h.text('name')} {h.text('description')}") for h in headers)
+def _normalize_wording(markdown: str) -> str:
+    return " ".join(_CHANGED_BY_EXPORT.sub("", markdown).split())

@@ -9,12 +9,12 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from kei_pipeline import lexicon
+from kei_pipeline.agents.session_context import StartupContext
 from kei_pipeline.app.hooks import open_store_with_bounded_sync
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Decision, Rule, Selector, SelectorFacts, T
 from kei_pipeline.rulebook.search import MAX_QUERY_WORDS
 from kei_pipeline.rulebook.selectors import evaluate_selector
-from kei_pipeline.sources.startup_files import StartupContext
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import find_commit, load_decisions, load_rules_by_id
 from kei_pipeline.store.search import (

@@ -28,7 +28,6 @@ class OutputSnapshot(NamedTuple):
     """The digest of each file, by path."""
     folders: set[str]
     """Every folder that may contain a leftover temporary file."""
-    symlinks: list[str]
     stat_keys: dict[str, str]
     """The stat key of each file in a folder, by path, taken before the file was read."""
 
@@ -39,7 +38,7 @@ def snapshot_outputs(
     stat_cache: StatCache = EMPTY_STAT_CACHE,
 ) -> OutputSnapshot:
     """Hash every file in these locations. Locations outside the workspace are skipped."""
-    snapshot = OutputSnapshot({}, set(), [], {})
+    snapshot = OutputSnapshot({}, set(), {})
     for location in locations:
         path = workspace.absolute(location.path)
         if not workspace.permits(path):
@@ -78,7 +77,6 @@ def _add_folder_to_snapshot(
     for entry in entries:
         path = f"{location.path}/{entry.name}".removeprefix("./")
         if entry.is_symlink():
-            snapshot.symlinks.append(path)
             snapshot.digests[path] = os.readlink(entry.path)
         elif entry.is_dir():
             if location.recursive:

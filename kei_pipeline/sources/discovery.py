@@ -57,7 +57,7 @@ def find_rule_files(
 ) -> list[DiscoveredRuleFile]:
     """Return the project's own rule files, sorted by path, whatever the settings say."""
     names = (*RULE_FILES, *read_gemini_context_names(workspace, warn))
-    fallbacks = _read_codex_fallback_names(workspace, warn)
+    fallbacks = read_codex_fallback_names(workspace, warn)
 
     def find_scope_folder(path: str) -> str | None:
         """Return the folder that a file applies to, or None if no tool loads it."""
@@ -181,7 +181,7 @@ def read_gemini_context_names(workspace: Workspace, warn: Warn = lambda notice: 
     return _read_file_names_setting(workspace, GEMINI_SETTINGS, read, warn)
 
 
-def _read_codex_fallback_names(workspace: Workspace, warn: Warn) -> list[str]:
+def read_codex_fallback_names(workspace: Workspace, warn: Warn = lambda notice: None) -> list[str]:
     """Read the file names that Codex tries in a folder without `AGENTS.md`."""
 
     def read(text: str) -> Any:

@@ -19,6 +19,8 @@ from kei_pipeline.workspace import Workspace
 PERSONAL_FILES = ("CLAUDE.local.md", "AGENTS.override.md")
 """One person's additions, which git usually ignores."""
 
+CLAUDE_CONTEXT_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+
 RULE_FILES = (
     ".claude/CLAUDE.md",
     ".github/copilot-instructions.md",

@@ -163,6 +163,15 @@ def has_closing_fence(code_block: str) -> bool:
     return info_strings[-1:] == [""] and not any(info_strings)
 
 
+def strip_html_comments(markdown: str) -> str:
+    return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", markdown)
+
+
+def has_visible_text(markdown: str) -> bool:
+    """Return whether there is anything but comments and white space."""
+    return bool(strip_html_comments(markdown).strip())
+
+
 def blank_out_code(text: str) -> str:
     """Replace code spans, code blocks and HTML comments with spaces. Line numbers do not change."""
     data = bytearray(text.encode())

@@ -232,7 +232,7 @@ def test_each_tool_is_measured_by_the_files_that_it_loads(project):
     project.write("b.md", "b" * 80)
     project.write(".claude/rules/scoped.md", "---\npaths: src/**\n---\nUse tabs.\n")
     project.write(".cursor/rules/all.mdc", "---\nalwaysApply: true\n---\n" + "c" * 20)
-    expected = {"claude": 30, "codex": 100, "cursor": 105, "copilot": 110, "gemini": 0}
+    expected = {"claude": 30, "codex": 100, "cursor": 115, "copilot": 110, "gemini": 0}
     assert session_tokens(project) == expected
     assert "Claude Code      30" in project.kei("audit").stdout
 

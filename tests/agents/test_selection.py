@@ -8,6 +8,7 @@ from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.store.outputs import load_agent_fragments, load_agents
 from kei_pipeline.text.words import estimate_tokens
 from tests.agents.support import fragment_names, read_agent, write_manifest
+from tests.support import Project
 
 GUIDE = """# Guide
 
@@ -239,6 +240,22 @@ def test_rules_that_are_not_always_loaded_or_have_a_selected_copy_are_not_named(
     project.write("rules/db.md", "NEVER drop a table.\n")
     write_manifest(project, rule_blocks=["db::*"])
     assert list_dropped_rule_warnings(project) == []
+
+
+def test_the_rules_folder_of_a_user_workspace_is_always_loaded(project):
+    user = Project(project.root / ".claude")
+    user.write("kei.toml", "")
+    user.write("rules/db.md", "## Tables\n\nNEVER drop a table.\n\n## Style\n\nPrefer views.\n")
+    write_manifest(user, rule_blocks=["db::style"])
+    (message,) = list_dropped_rule_warnings(user)
+    assert '"NEVER drop a table."' in message
+
+
+def test_a_claude_md_of_only_comments_leaves_agents_md_always_loaded(project):
+    project.write("CLAUDE.md", "<!-- Nothing yet. -->\n")
+    project.write("AGENTS.md", "## Tables\n\nNEVER drop a table.\n\n## Style\n\nPrefer views.\n")
+    write_manifest(project, rule_blocks=["AGENTS::style"])
+    assert len(list_dropped_rule_warnings(project)) == 1
 
 
 def test_rules_that_are_exported_to_claude_are_always_loaded(project):

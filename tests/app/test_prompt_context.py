@@ -6,11 +6,12 @@ from kei_pipeline.app.prompt_context import find_prompt_context
 
 RULE = "Round every invoice total to cents."
 PROMPT = "Fix the invoice total"
+CLIENTS = ("claude", "codex", "cursor", "copilot", "gemini")
 SCOPED = f"---\npaths: [billing/**]\n---\n{RULE}\n"
 
 
-def find_rules(project, prompt=PROMPT):
-    return [rule.statement for rule in find_prompt_context(project.workspace, prompt, "claude")[0]]
+def find_rules(project, prompt=PROMPT, client="claude"):
+    return [rule.statement for rule in find_prompt_context(project.workspace, prompt, client)[0]]
 
 
 def find_decisions(project, prompt):
@@ -40,6 +41,41 @@ def test_a_rule_that_the_client_does_not_load_is_added(project, name):
     project.write("CLAUDE.md", "Be brief.\n")
     project.write(name, RULE)
     assert find_rules(project) == [RULE]
+
+
+@pytest.mark.parametrize(
+    ("files", "loaders"),
+    [
+        ({"AGENTS.md": RULE}, "claude codex cursor copilot"),
+        ({"AGENTS.md": RULE, "CLAUDE.md": "<!-- Empty. -->"}, "claude codex cursor copilot"),
+        ({"AGENTS.md": RULE, "AGENTS.override.md": "Be brief."}, "claude cursor copilot"),
+        ({"AGENTS.md": f"{'Be brief. ' * 3300}\n\n{RULE}"}, "claude cursor copilot"),
+        ({"CLAUDE.md": RULE}, "claude cursor copilot"),
+        ({".claude/rules/a.md": RULE}, "claude copilot"),
+        ({".cursor/rules/a.mdc": f"---\nalwaysApply: true\n---\n{RULE}"}, "cursor"),
+        ({".cursor/rules/a.mdc": RULE}, ""),
+        ({".github/instructions/a.instructions.md": f"---\napplyTo: '*'\n---\n{RULE}"}, "copilot"),
+        ({"GEMINI.md": "See @docs/a.md now", "docs/a.md": RULE}, "gemini"),
+        ({"GEMINI.md": "See @docs/a.md.", "docs/a.md": RULE}, ""),
+        (
+            {".codex/config.toml": "project_doc_fallback_filenames = ['A.md']", "A.md": RULE},
+            "codex",
+        ),
+    ],
+)
+def test_each_client_gets_only_what_it_does_not_load(project, files, loaders):
+    for name, text in files.items():
+        project.write(name, text)
+    prompt = "Round the invoice total"
+    assert [each for each in CLIENTS if not find_rules(project, prompt, each)] == loaders.split()
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_rule_is_left_out_although_its_export_changed_the_text(project, client):
+    project.write("rules/money.md", "Round every invoice total as @sam [says](../docs/a.md).")
+    assert find_rules(project, client=client)
+    project.kei("build", "--target", client)
+    assert find_rules(project, client=client) == []
 
 
 def test_a_linked_file_counts_as_loaded(project):

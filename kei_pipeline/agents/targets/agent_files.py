@@ -8,7 +8,6 @@ from typing import Any
 
 from kei_pipeline.agents.assembly import AssembledAgent, format_manifest_citation
 from kei_pipeline.agents.prompt_layout import render_fragment
-from kei_pipeline.agents.targets.links import OutputFolder, may_have_links, rebase_links
 from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.serialize import (
     format_front_matter,
@@ -30,6 +29,7 @@ from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.sources.gemini_syntax import escape_gemini_template
 from kei_pipeline.sources.tool_paths import is_claude_rule
 from kei_pipeline.text.display import pluralize
+from kei_pipeline.text.links import OutputFolder, may_have_links, rebase_links
 from kei_pipeline.text.slugs import slugify
 from kei_pipeline.workspace import real_path
 

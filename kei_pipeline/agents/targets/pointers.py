@@ -9,22 +9,17 @@ from pathlib import Path
 from kei_pipeline import lexicon
 from kei_pipeline.records import Fragment
 from kei_pipeline.sources.imports import find_file_imports
+from kei_pipeline.text.markdown import has_visible_text, strip_html_comments
 
-_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
 _TITLE = re.compile(r"\A\s*# .*")
 _CONTEXT_FILE = re.compile(
     r"(?<![\w./-])(?:[\w./-]*/)?(?:AGENTS|CLAUDE|GEMINI|copilot-instructions)\.md\b"
 )
 
 
-def has_visible_text(markdown: str) -> bool:
-    """Return whether there is anything but comments and white space."""
-    return bool(_COMMENT.sub("", markdown).strip())
-
-
 def is_pointer(fragment: Fragment, folder: Path) -> bool:
     """Return whether a fragment of a file in `folder` has no instruction of its own."""
-    text = _TITLE.sub("", _COMMENT.sub("", fragment.markdown))
+    text = _TITLE.sub("", strip_html_comments(fragment.markdown))
     if not fragment.imports and not _CONTEXT_FILE.search(text):
         return not has_visible_text(fragment.markdown)
     for each in find_file_imports(text, folder):
@@ -36,4 +31,4 @@ def is_pointer(fragment: Fragment, folder: Path) -> bool:
 
 def find_named_context_files(fragment: Fragment) -> list[str]:
     """Return the paths, as written, of the files such as `AGENTS.md` that a fragment names."""
-    return _CONTEXT_FILE.findall(_COMMENT.sub("", fragment.markdown))
+    return _CONTEXT_FILE.findall(strip_html_comments(fragment.markdown))

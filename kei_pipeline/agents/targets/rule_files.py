@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.agents.prompt_layout import join_as_code_spans
 from kei_pipeline.agents.selection import FragmentCatalog
-from kei_pipeline.agents.targets.links import OutputFolder, rebase_links
 from kei_pipeline.agents.targets.serialize import UnquotedString, format_front_matter
 from kei_pipeline.agents.targets.tools import CLAUDE, COPILOT, CURSOR, TargetTool
 from kei_pipeline.hashing import digest
@@ -31,6 +30,7 @@ from kei_pipeline.text.globs import (
     GlobExpansionLimitError,
     expand_braces,
 )
+from kei_pipeline.text.links import OutputFolder, rebase_links
 from kei_pipeline.text.slugs import make_unique_name
 
 _MAX_INDEX_DESCRIPTION = 160

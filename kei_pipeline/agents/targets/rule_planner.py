@@ -6,14 +6,14 @@ read in the generated part of `AGENTS.md`. Where a duplicate cannot be avoided, 
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from kei_pipeline.agents.selection import FragmentCatalog
+from kei_pipeline.agents.targets.loaded_files import LoadedSources, ToolFiles
 from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.pointers import (
     find_named_context_files,
-    has_visible_text,
     is_pointer,
 )
 from kei_pipeline.agents.targets.rule_files import (
@@ -32,6 +32,7 @@ from kei_pipeline.agents.targets.rule_files import (
 from kei_pipeline.agents.targets.tools import (
     CLAUDE,
     CODEX,
+    CODEX_MAX_BYTES,
     COPILOT,
     CURSOR,
     GEMINI,
@@ -40,29 +41,15 @@ from kei_pipeline.agents.targets.tools import (
     rules_index_path,
 )
 from kei_pipeline.outputs.markers import REGION_END, is_generated
-from kei_pipeline.sources.git import find_repository_root
-from kei_pipeline.sources.tool_files import (
-    CLAUDE_CONTEXT_FILES,
-    CodingToolFileReader,
-    find_claude_files_above,
-    find_nested_agents_files,
-)
+from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
 from kei_pipeline.sources.tool_paths import (
-    PERSONAL_FILES,
     RULE_FILES,
-    get_rule_scope_folder,
-    is_claude_rule,
     strip_file_name,
 )
 from kei_pipeline.store.outputs import load_fragment_priorities
-from kei_pipeline.store.rulebook import find_sources_with_imports
-from kei_pipeline.workspace import Workspace, real_path
+from kei_pipeline.text.markdown import has_visible_text
+from kei_pipeline.workspace import real_path
 
-CODEX_MAX_BYTES = 32_768
-
-_SHARED_CLAUDE_FILES = [name for name in CLAUDE_CONTEXT_FILES if name not in PERSONAL_FILES]
-_CODEX_CONTEXT_FILES = ("AGENTS.md", "AGENTS.override.md")
-_COPILOT_CONTEXT_FILES = (".github/copilot-instructions.md", "AGENTS.md", *_SHARED_CLAUDE_FILES)
 # Claude Code ignores a file that has only comments, so the first line must be visible.
 _CLAUDE_MD_PLACEHOLDER = (
     "The rules of this project are in `.claude/rules/`.\n"
@@ -82,19 +69,18 @@ class RuleExportPlanner:
         self,
         plan: OutputPlan,
         catalog: FragmentCatalog,
-        files: CodingToolFileReader,
+        tool_files: ToolFiles,
         known_outputs: Collection[str],
     ) -> None:
         self._plan = plan
         self._workspace = plan.workspace
-        self._files = files
+        self._tool_files = tool_files
+        self._files = tool_files.reader
         self._load_priorities = partial(load_fragment_priorities, catalog.store)
-        self._exports = find_exportable_sources(catalog, files)
-        sources_with_imports = find_sources_with_imports(catalog.store)
-        self._native = _NativelyLoadedRuleFiles(
-            plan.workspace, self._exports, files, sources_with_imports
-        )
-        self._pointers = _find_pointer_fragments(self._exports, sources_with_imports)
+        self._exports = find_exportable_sources(catalog, self._files)
+        self._native = LoadedSources(tool_files, catalog)
+        self._pointers = _find_pointer_fragments(self._exports, self._native.importers)
+        self._in_claude_rules: set[str] = set()
         self._source_paths = {path.lower() for path in catalog.sources if path not in known_outputs}
         self._reserved_paths: set[str] = set()
         self._in_agents_md: frozenset[str] = frozenset()
@@ -110,17 +96,12 @@ class RuleExportPlanner:
             missing = self._find_missing(tool)
             if tool in readers:
                 missing = _exclude_fragments(missing, self._in_agents_md)
+            if tool is COPILOT:
+                missing = self._leave_to_claude_rules(missing)
             if tool is GEMINI:
                 self._plan_gemini_md(missing)
             else:
                 self._plan_rule_files(tool, missing)
-            if tool is CURSOR:
-                claude_md = self._files.resolve(CLAUDE.context_file)
-                duplicates = [export for export in missing if export.real_path == claude_md]
-                self._warn(tool, "loads these rules twice if it also reads CLAUDE.md", duplicates)
-            if tool is COPILOT:
-                limitation = "loads these rules twice in VS Code, which also reads .claude/rules/"
-                self._warn(tool, limitation, self._filter_claude_rules(missing, tools))
         if has_region:
             self._handle_duplicates(tools)
         if CLAUDE in tools:
@@ -128,7 +109,8 @@ class RuleExportPlanner:
 
     def _find_missing(self, tool: TargetTool) -> list[ExportedSource]:
         """Return what to export to a tool: no pointers, and no file that they send it to."""
-        missing = _exclude_fragments(self._native.find_missing(tool), self._pointers)
+        unloaded = (each for each in self._exports if not self._native.loads(tool, each.real_path))
+        missing = _exclude_fragments(unloaded, self._pointers)
         linked = {
             str(real_path(Path(export.real_path).parent / path))
             for export in self._exports
@@ -146,29 +128,27 @@ class RuleExportPlanner:
         self._warn(tool, limitation, (export for export in missing if export.real_path in linked))
         return [export for export in missing if export.real_path not in linked]
 
-    def _filter_claude_rules(
-        self, exports: list[ExportedSource], tools: Sequence[TargetTool]
-    ) -> list[ExportedSource]:
-        """Return the sources that are in the root's `.claude/rules/`, or get a copy there."""
-        return [
-            export
-            for export in exports
-            if (
-                is_claude_rule(export.source.path) and not get_rule_scope_folder(export.source.path)
-            )
-            or (
-                CLAUDE in tools
-                and not export.on_request
-                and not self._native.loads(CLAUDE, export.real_path)
-            )
-        ]
+    def _leave_to_claude_rules(self, missing: list[ExportedSource]) -> list[ExportedSource]:
+        """Return what Copilot still lacks, since it also reads the copies in `.claude/rules/`."""
+        in_folder = set(self._tool_files.list_rule_files(CLAUDE))
+        limitation = (
+            "reads these rules from .claude/rules/ in VS Code and its CLI, so kei writes no copy;"
+            " on GitHub it may not get them"
+        )
+        for export in self._exports:
+            if export.real_path in in_folder or not self._in_claude_rules.isdisjoint(
+                export.fragment_names
+            ):
+                self._warn(COPILOT, limitation, [export])
+        return _exclude_fragments(missing, self._in_claude_rules)
 
     def _warn_about_personal_claude_files(self) -> None:
         """One person's file must not change shared outputs, but it can hide `AGENTS.md`."""
-        if self._native.has_claude_md or not self._native.reads_agents_md(CLAUDE):
+        if not self._tool_files.claude_falls_back:
             return
         local_file = "CLAUDE.local.md"
-        if self._files.resolve(CODEX.context_file) in self._files.add_claude_imports([local_file]):
+        imported = self._tool_files.add_imports(CLAUDE, [local_file])
+        if self._files.resolve(CODEX.context_file) in imported:
             return
         paths = [
             self._workspace.relative(file) for file in find_claude_files_above(self._workspace)
@@ -198,6 +178,8 @@ class RuleExportPlanner:
             path = folder.reserve_path(export.source.slug)
             copy = export.for_output(self._workspace.root, path)
             self._plan.add_file(plan_rule_file(tool, path, copy, self._plan.code_digest))
+            if tool is CLAUDE:
+                self._in_claude_rules.update(export.fragment_names)
             for limitation in find_tool_glob_limitations(tool, export):
                 self._warn(tool, limitation, [export])
         if indexed:
@@ -210,16 +192,10 @@ class RuleExportPlanner:
     def _plan_agents_md(self, *, is_shared: bool) -> bool:
         """Return whether `AGENTS.md` gets a region.
 
-        If a tool that supports scopes also reads the file, scoped rules are only indexed. So is a
-        nested `AGENTS.md`, which Codex loads by itself only if it is started in that folder.
+        If a tool that supports scopes also reads the file, scoped rules are only indexed.
         """
         missing = self._prepare_for_context_file(CODEX, self._find_missing(CODEX))
-        nested_paths = self._native.nested_codex_paths
-        candidates, indexed = _split_inlined_and_indexed(
-            [export for export in missing if export.real_path not in nested_paths],
-            inline_scoped=not is_shared,
-        )
-        indexed += [export for export in missing if export.real_path in nested_paths]
+        candidates, indexed = _split_inlined_and_indexed(missing, inline_scoped=not is_shared)
         hand_written_bytes = self._measure_hand_written_agents_md()
         region = build_size_limited_region(
             candidates,
@@ -310,7 +286,9 @@ class RuleExportPlanner:
         native = self._native
         claude_md = resolve_output_path(self._workspace, CLAUDE.context_file)
         # Claude Code falls back to AGENTS.md when there is no CLAUDE.md.
-        claude_falls_back = not native.has_claude_md and not native.reads_agents_md(CLAUDE)
+        claude_falls_back = not self._tool_files.has_claude_md and not native.reads_agents_md(
+            CLAUDE
+        )
         if claude_falls_back and CLAUDE in tools:
             self._plan.regions[claude_md] = _CLAUDE_MD_PLACEHOLDER
             claude_falls_back = False
@@ -350,111 +328,6 @@ class RuleExportPlanner:
             self._plan.add_limitation(tool, limitation, export.source.path)
 
 
-class _NativelyLoadedRuleFiles:
-    """Works out which files each tool loads by itself, without any output of kei."""
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        exports: list[ExportedSource],
-        files: CodingToolFileReader,
-        sources_with_imports: set[str],
-    ) -> None:
-        self._workspace = workspace
-        self._exports = exports
-        self._files = files
-        self._sources_with_imports = sources_with_imports
-        self._loaded_paths: dict[TargetTool, set[str]] = {}
-
-    def loads(self, tool: TargetTool, real_path: str) -> bool:
-        if tool not in self._loaded_paths:
-            self._loaded_paths[tool] = self._find_loaded_paths(tool)
-        return real_path in self._loaded_paths[tool]
-
-    def find_missing(self, tool: TargetTool) -> list[ExportedSource]:
-        """Return the sources that a tool does not load."""
-        return [export for export in self._exports if not self.loads(tool, export.real_path)]
-
-    def reads_agents_md(self, tool: TargetTool) -> bool:
-        return self.loads(tool, self._files.resolve(CODEX.context_file))
-
-    @cached_property
-    def has_claude_md(self) -> bool:
-        """Whether the project has a `CLAUDE.md`, which stops Claude Code reading `AGENTS.md`.
-
-        Personal files do not count: shared outputs must be the same for everyone.
-        """
-        root = self._workspace.root
-        top = find_repository_root(root) or root
-        return any(
-            has_visible_text(self._files.read_handwritten(name) or "") or (root / name).is_symlink()
-            for name in _SHARED_CLAUDE_FILES
-        ) or any(
-            file.is_relative_to(top) and file.name not in PERSONAL_FILES
-            for file in find_claude_files_above(self._workspace)
-        )
-
-    @cached_property
-    def nested_codex_paths(self) -> set[str]:
-        """The files that Codex loads only if it is started in their folder, or below it."""
-        return set(map(self._files.resolve, self._list_context_paths(*_CODEX_CONTEXT_FILES)))
-
-    @cached_property
-    def gemini_context_files(self) -> list[str]:
-        return self._files.gemini_context_names()
-
-    @cached_property
-    def _scope_folders(self) -> list[str]:
-        """The subfolders that have rule files of their own."""
-        return sorted(
-            {get_rule_scope_folder(export.source.path) for export in self._exports} - {""}
-        )
-
-    def _find_loaded_paths(self, tool: TargetTool) -> set[str]:
-        if tool is CLAUDE:
-            return self._find_paths_loaded_by_claude()
-        if tool is GEMINI:
-            files = self._list_context_paths(*self.gemini_context_files)
-            return self._files.add_gemini_imports(files)
-        if tool is CURSOR:
-            files = self._list_context_paths(CODEX.context_file, ".cursorrules")
-        else:
-            files = list(_COPILOT_CONTEXT_FILES if tool is COPILOT else _CODEX_CONTEXT_FILES)
-        return self._find_sources_in_rules_folders(tool) | set(map(self._files.resolve, files))
-
-    def _find_paths_loaded_by_claude(self) -> set[str]:
-        is_personal_shared = self._workspace.settings.export_personal
-        files = self._list_context_paths(
-            *(CLAUDE_CONTEXT_FILES if is_personal_shared else _SHARED_CLAUDE_FILES)
-        )
-        if not self.has_claude_md and self._files.read_handwritten(CODEX.context_file) is not None:
-            files += self._list_context_paths(CODEX.context_file)
-        rule_files = self._find_sources_in_rules_folders(CLAUDE)
-        files += [
-            export.real_path
-            for export in self._exports
-            if export.real_path in rule_files and export.source.path in self._sources_with_imports
-        ]
-        return rule_files | self._files.add_claude_imports(files)
-
-    def _find_sources_in_rules_folders(self, tool: TargetTool) -> set[str]:
-        if not tool.rules_folder:
-            return set()
-        folders = [resolve_output_path(self._workspace, tool.rules_folder)]
-        if tool is not COPILOT:  # Copilot reads only the folder in the root
-            folders += [f"{folder}/{tool.rules_folder}" for folder in self._scope_folders]
-        real_paths = [export.real_path for export in self._exports]
-        return {
-            path
-            for folder in folders
-            for path in self._files.filter_by_folder(folder, tool.rule_suffix, real_paths)
-        }
-
-    def _list_context_paths(self, *names: str) -> list[str]:
-        """Return these file names in the root and in each folder that has its own rules."""
-        return [*names, *(f"{folder}/{name}" for folder in self._scope_folders for name in names)]
-
-
 def _find_pointer_fragments(
     exports: list[ExportedSource], sources_with_imports: Collection[str]
 ) -> frozenset[str]:
@@ -480,10 +353,16 @@ def _exclude_fragments(
 def _split_inlined_and_indexed(
     exports: list[ExportedSource], *, inline_scoped: bool
 ) -> tuple[list[ExportedSource], list[ExportedSource]]:
-    """Split sources into those to include in a context file, and those to list in its index."""
+    """Split sources into those to include in a context file, and those to list in its index.
+
+    A file such as `api/AGENTS.md` is only listed: its author chose to keep it out of the root.
+    """
     inlined: list[ExportedSource] = []
     indexed: list[ExportedSource] = []
     for export in exports:
-        is_inlined = export.applies_always or (inline_scoped and not export.on_request)
+        is_nested = bool(strip_file_name(export.source.path, RULE_FILES))
+        is_inlined = export.applies_always or (
+            inline_scoped and not export.on_request and not is_nested
+        )
         (inlined if is_inlined else indexed).append(export)
     return inlined, indexed

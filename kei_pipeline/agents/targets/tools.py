@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.outputs.snapshot import OutputLocation
+from kei_pipeline.sources.tool_paths import CLAUDE_CONTEXT_FILES
 from kei_pipeline.workspace import Workspace, real_path
+
+CODEX_MAX_BYTES = 32_768
+SKILL_FILE = "SKILL.md"
 
 
 class TargetTool(NamedTuple):
@@ -20,17 +24,91 @@ class TargetTool(NamedTuple):
     context_file: str = ""
     """The file that the tool always loads. kei may own one region of it."""
 
+    root_context_files: tuple[str, ...] = ()
+    """The files that it loads at the start of a session, if they exist."""
+    nested_context_files: tuple[str, ...] = ()
+    """The files that it loads from a subfolder, once it works there."""
+    reads_nested_rule_folders: bool = False
+    import_depth: int = 0
+    """How many levels of `@path` imports it follows."""
+    max_context_bytes: int | None = None
+    skill_folders: tuple[str, ...] = ()
+    """The folders whose skills it lists. The first is its own."""
+    lists_skill_descriptions: bool = True
+
 
 CLAUDE = TargetTool(
-    "claude", "Claude Code", ".claude/agents", ".md", ".claude/rules", ".md", "CLAUDE.md"
+    "claude",
+    "Claude Code",
+    agents_folder=".claude/agents",
+    agent_suffix=".md",
+    rules_folder=".claude/rules",
+    rule_suffix=".md",
+    context_file="CLAUDE.md",
+    root_context_files=CLAUDE_CONTEXT_FILES,
+    nested_context_files=CLAUDE_CONTEXT_FILES,
+    reads_nested_rule_folders=True,
+    import_depth=4,
+    skill_folders=(".claude/skills",),
 )
-CODEX = TargetTool("codex", "Codex", ".codex/agents", ".toml", context_file="AGENTS.md")
-CURSOR = TargetTool("cursor", "Cursor", ".cursor/agents", ".md", ".cursor/rules", ".mdc")
+CODEX = TargetTool(
+    "codex",
+    "Codex",
+    agents_folder=".codex/agents",
+    agent_suffix=".toml",
+    context_file="AGENTS.md",
+    root_context_files=("AGENTS.override.md", "AGENTS.md"),
+    max_context_bytes=CODEX_MAX_BYTES,
+    skill_folders=(".codex/skills", ".agents/skills"),
+    lists_skill_descriptions=False,
+)
+CURSOR = TargetTool(
+    "cursor",
+    "Cursor",
+    agents_folder=".cursor/agents",
+    agent_suffix=".md",
+    rules_folder=".cursor/rules",
+    rule_suffix=".mdc",
+    root_context_files=("AGENTS.md", "CLAUDE.md", ".cursorrules"),
+    nested_context_files=("AGENTS.md", ".cursorrules"),
+    reads_nested_rule_folders=True,
+    skill_folders=(".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills"),
+)
 COPILOT = TargetTool(
-    "copilot", "Copilot", ".github/agents", ".agent.md", ".github/instructions", ".instructions.md"
+    "copilot",
+    "Copilot",
+    agents_folder=".github/agents",
+    agent_suffix=".agent.md",
+    rules_folder=".github/instructions",
+    rule_suffix=".instructions.md",
+    root_context_files=(
+        ".github/copilot-instructions.md",
+        "AGENTS.md",
+        "CLAUDE.md",
+        ".claude/CLAUDE.md",
+    ),
+    nested_context_files=("AGENTS.md",),
+    skill_folders=(".github/skills", ".agents/skills", ".claude/skills"),
 )
-GEMINI = TargetTool("gemini", "Gemini CLI", ".gemini/agents", ".md", context_file="GEMINI.md")
+GEMINI = TargetTool(
+    "gemini",
+    "Gemini CLI",
+    agents_folder=".gemini/agents",
+    agent_suffix=".md",
+    context_file="GEMINI.md",
+    root_context_files=("GEMINI.md",),
+    nested_context_files=("GEMINI.md",),
+    import_depth=5,
+    skill_folders=(".gemini/skills", ".agents/skills"),
+)
 TARGET_TOOLS = {tool.name: tool for tool in (CLAUDE, CODEX, CURSOR, COPILOT, GEMINI)}
+
+
+def list_rule_folder_owners(tool: TargetTool) -> tuple[TargetTool, ...]:
+    """Return the tools whose rules folders a tool reads."""
+    if tool is COPILOT:
+        return (COPILOT, CLAUDE)
+    return (tool,) if tool.rules_folder else ()
 
 
 def parse_target_tools(names: Iterable[str], path: str | None = None) -> list[TargetTool]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kei_pipeline.agents.targets.links import OutputFolder, rebase_links
+from kei_pipeline.text.links import OutputFolder, rebase_links
 from tests.agents.support import read_agent, write_manifest
 
 
@@ -16,6 +16,8 @@ from tests.agents.support import read_agent, write_manifest
         ("[a]\n\n[a]: a.md 'Title'", "[a]\n\n[a]: ../../rules/a.md 'Title'"),
         ('<img alt="" src="a.png">', '<img alt="" src="../../rules/a.png">'),
         ("[a](../../other/a.md)", "[a](../../../other/a.md)"),
+        ("[a](mdc:docs/a.md)", "[a](../../docs/a.md)"),
+        ("> [a]: a.md", "> [a]: ../../rules/a.md"),
         ("[a](..)", "[a](../../rules/..)"),
     ],
 )
@@ -26,10 +28,10 @@ def test_a_relative_link_starts_from_the_output(tmp_path, text, expected):
 @pytest.mark.parametrize(
     "text",
     [
-        "[a](https://example.com/a.md) [b](mdc:b.md) [c](#c) [d](/d.md) [e]({url}) [f](~/f.md)",
+        "[a](https://example.com/a.md) [c](#c) [d](/d.md) [e]({url}) [f](~/f.md)",
         "`[a](a.md)`\n\n```\nhandlers[0](event)\n```",
         "[^1]: a.md\n\n[Note]: read this first\n\n[Status]: Done.",
-        "[written from the root](src/a.py)",
+        "[written from the root](src/a.py) [too](src#top)",
     ],
 )
 def test_other_text_is_unchanged(tmp_path, text):

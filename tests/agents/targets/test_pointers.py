@@ -31,8 +31,8 @@ def test_a_nested_pointer_needs_no_output(project, pointer):
 
 def test_instructions_next_to_a_pointer_are_exported(project):
     project.write("AGENTS.md", "Be brief.\n")
-    project.write("CLAUDE.md", "@AGENTS.md\n\n## Docs\n\nNever edit AGENTS.md.\n")
+    project.write("GEMINI.md", "@AGENTS.md\n\n## Docs\n\nNever edit AGENTS.md.\n")
     project.kei("build", "--target=cursor")
-    assert project.read(".cursor/rules/CLAUDE.mdc").endswith(
+    assert project.read(".cursor/rules/GEMINI.mdc").endswith(
         "-->\n\n## Docs\n\nNever edit AGENTS.md.\n"
     )

@@ -30,7 +30,8 @@ def test_with_no_target_no_rule_file_is_written(project):
 
 
 def test_each_format_keeps_a_scope(project):
-    build(project.copy(CASES / "comma-brace-globs"), "claude", "cursor", "copilot")
+    build(project.copy(CASES / "comma-brace-globs"), "cursor", "copilot")
+    build(project, "claude")
     assert parse_front_matter(project.read(".claude/rules/widgets.md")) == {
         "paths": ["**/web/**/*.{vue,svelte}", "**/themes/**"]
     }
@@ -44,7 +45,8 @@ def test_each_format_keeps_a_scope(project):
 
 def test_globs_from_the_root_stay_at_the_root(project):
     project.write("rules/a.md", "---\npaths: ['*.py', 'db/**', './web/a/']\n---\nBe kind.")
-    warnings = build(project, "claude", "cursor", "copilot")
+    warnings = build(project, "cursor", "copilot")
+    build(project, "claude")
     assert parse_front_matter(project.read(".claude/rules/a.md"))["paths"] == [
         "/*.py",
         "db/**/*",
@@ -84,7 +86,8 @@ def test_a_tool_gets_no_copy_of_a_nested_file_that_it_reads_through_a_link(proje
 
 
 def test_empty_globs_mean_always_or_on_request(project):
-    warnings = build(project.copy(CASES / "empty-globs"), "claude", "cursor", "copilot")
+    build(project.copy(CASES / "empty-globs"), "cursor", "copilot")
+    warnings = build(project, "claude")
     always, asked = (
         parse_front_matter(project.read(f".cursor/rules/{n}.mdc")) for n in ("always", "on-request")
     )
@@ -210,7 +213,7 @@ def test_no_rule_goes_back_to_a_tool_that_reads_its_source(project, source, targ
 
 
 def test_what_claude_md_imports_is_not_written_for_claude(project):
-    with_rules(project).write("CLAUDE.md", "See @rules/style.md for names.\n")
+    with_rules(project).write(".claude/CLAUDE.md", "See @../rules/style.md for names.\n")
     build(project, "claude", "cursor")
     assert files_containing(project, "Use whole words.") == [".cursor/rules/style.mdc"]
     assert "See `rules/style.md` for names." in project.read(".cursor/rules/CLAUDE.mdc")
@@ -301,8 +304,7 @@ def test_real_rules_reach_every_tool(project):
         slug, body = fragment["name"].rpartition("::")[0], fragment["body"]
         body = without_links(body)
         assert body in texts[f".claude/rules/{slug}.md"]
-        for file in (f".github/instructions/{slug}.instructions.md", f".cursor/rules/{slug}.mdc"):
-            assert body in texts.get(file, "") + texts["AGENTS.md"]
+        assert body in texts.get(f".cursor/rules/{slug}.mdc", "") + texts["AGENTS.md"]
         for context in ("AGENTS.md", "GEMINI.md"):
             assert body in texts[context] or f"`{fragment['source']}`" in files[context]
 
@@ -318,11 +320,9 @@ def test_old_rule_files_that_duplicate_agents_md_get_a_warning(project, tool, fi
     assert "twice" not in build(project, "codex")
 
 
-def test_cursor_gets_claude_md_with_a_warning_that_it_may_read_it_already(project):
+def test_cursor_gets_no_copy_of_claude_md(project):
     project.write("CLAUDE.md", "## Logs\n\nNever log tokens.\n")
-    warnings = build(project, "cursor")
-    assert "twice if it also reads CLAUDE.md: CLAUDE.md" in warnings
-    assert ".cursor/rules/CLAUDE.mdc" in files_containing(project, "Never log tokens.")
+    assert project.json("build", "--target=cursor")["outputs"]["written"] == []
 
 
 def test_a_build_that_changes_nothing_counts_its_old_warnings(project):
@@ -333,18 +333,20 @@ def test_a_build_that_changes_nothing_counts_its_old_warnings(project):
     assert len(project.json("build", "--target", ",".join(targets))["warnings"]) == 4
 
 
-@pytest.mark.parametrize("source", ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"])
+@pytest.mark.parametrize("source", ["AGENTS.md", "api/AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"])
 def test_copilot_gets_no_copy_of_a_context_file_that_it_reads(project, source):
     project.write(source, "Be brief.\n")
     assert project.json("build", "--target=copilot")["outputs"]["written"] == []
 
 
-def test_copilot_gets_claude_rules_with_a_warning_about_vs_code(project):
+def test_copilot_gets_no_copy_of_what_is_in_claude_rules(project):
     project.write(".claude/rules/a.md", "Be brief.\n")
     project.write("rules/b.md", "Be kind.\n")
-    assert "reads .claude/rules/: .claude/rules/a.md\n" in build(project, "copilot")
-    assert ".github/instructions/a.instructions.md" in files_containing(project, "Be brief.")
+    assert "on GitHub it may not get them: .claude/rules/a.md\n" in build(project, "copilot")
+    assert files_containing(project, "Be brief.") == [".claude/rules/a.md"]
+    assert files_containing(project, "Be kind.") == [".github/instructions/b.instructions.md"]
     assert "rules/b.md" in build(project, "copilot", "claude")
+    assert files_containing(project, "Be kind.") == [".claude/rules/b.md"]
 
 
 def test_a_nested_agents_md_is_indexed_for_codex(project):

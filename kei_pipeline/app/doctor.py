@@ -7,6 +7,7 @@ from typing import Any
 
 from kei_pipeline.agents.export import export_outputs
 from kei_pipeline.app.audit import find_unconfigured_rule_files
+from kei_pipeline.app.install.client_setup import diagnose_client_setup
 from kei_pipeline.check.drift.reef import load_project_area_map
 from kei_pipeline.check.judge.self_test import load_self_test_result
 from kei_pipeline.errors import KeiError
@@ -51,6 +52,7 @@ _CHECKS = {
     "globs": ("Globs that match no file", "correct the glob, or remove the rule file"),
     "unheld": ("Fragments that no agent uses", "add each one to a manifest's rule_blocks"),
     "guards": ("Guards", "run `kei compile`, or edit guards.toml"),
+    "hooks": ("Hooks in coding clients", "until this is fixed, a client may not run kei"),
     "reef": ("Map of project areas", "edit reef.json"),
     "model": ("Local model", "until this is fixed, `kei check` uses only guards"),
 }
@@ -91,6 +93,7 @@ def diagnose_workspace(workspace: Workspace) -> list[DoctorCheckResult]:
             "globs": _report_unmatched_globs(store, workspace),
             "unheld": _report_unused_fragments(store),
             "guards": refresh_guards(store, workspace),
+            "hooks": diagnose_client_setup(workspace),
             "reef": _diagnose_reef_file(workspace),
             "model": (
                 Notice(None, None, message) for message in _diagnose_model_setup(store, workspace)

@@ -55,6 +55,13 @@ def remove_file(path: Path) -> None:
         raise KeiError(f"cannot be removed: {error.strerror}", str(path)) from None
 
 
+def remove_empty_parents(path: Path, stop: Path) -> None:
+    """Remove the folders between `stop` and `path`, from the bottom up, while they are empty."""
+    with suppress(OSError):
+        for folder in path.relative_to(stop).parents[:-1]:
+            (stop / folder).rmdir()
+
+
 def remove_stale_temp_files(folder: str | Path) -> None:
     """Remove the temporary files that a killed `write_file` left in a folder."""
     with suppress(OSError):
@@ -113,6 +120,13 @@ def make_state_dir(folder: Path) -> Path:
     if not (folder / ".gitignore").exists():
         write_file(folder / ".gitignore", "*\n")
     return folder
+
+
+def remove_unused_state_dir(folder: Path) -> None:
+    """Undo `make_state_dir`, unless the folder holds any data."""
+    if folder.is_dir() and os.listdir(folder) == [".gitignore"]:
+        remove_file(folder / ".gitignore")
+        remove_empty_parents(folder / ".gitignore", folder.parent)
 
 
 def make_unique_folder(parent: Path, name: str) -> Path:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_SEARCHED_FOLDERS
-from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Notice
 from kei_pipeline.sources.git import find_repository_root, run_git
 from kei_pipeline.sources.read_file import is_hidden_file_name, read_text
@@ -24,7 +23,7 @@ from kei_pipeline.sources.tool_paths import (
     strip_file_name,
 )
 from kei_pipeline.text.globs import escape_glob
-from kei_pipeline.text.tables import parse_json, parse_toml
+from kei_pipeline.text.tables import blank_json_comments, parse_json, parse_toml
 from kei_pipeline.workspace import SETTINGS_FILE, Workspace, real_path
 
 GEMINI_SETTINGS = ".gemini/settings.json"
@@ -40,7 +39,6 @@ _USUALLY_IGNORED = frozenset(
     | {"__pycache__", "node_modules", ".next", ".terraform", "target", "dist"}
 )
 _PROJECT_MARKERS = (SETTINGS_FILE, ".git")
-_JSON_STRING_OR_COMMENT = lazy_pattern(r'(?s)("(?>(?:[^"\\]|\\.)*)"?)|//[^\n]*|/\*.*?(?:\*/|\Z)')
 
 Warn = Callable[[Notice], None]
 
@@ -175,8 +173,7 @@ def read_gemini_context_names(workspace: Workspace, warn: Warn = lambda notice: 
     """Read `context.fileName` from Gemini CLI's settings, which may contain comments."""
 
     def read(text: str) -> Any:
-        text = _JSON_STRING_OR_COMMENT.sub(lambda m: m[1] or "\n" * m[0].count("\n"), text)
-        return parse_json(text, GEMINI_SETTINGS)["context"]["fileName"]
+        return parse_json(blank_json_comments(text), GEMINI_SETTINGS)["context"]["fileName"]
 
     return _read_file_names_setting(workspace, GEMINI_SETTINGS, read, warn)
 

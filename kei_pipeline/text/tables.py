@@ -16,6 +16,7 @@ _SYNTAX_HINTS = {
     r"^\s*(?://|/\*)": "remove the comment",
     r"(?:^|,)\s*[\]}],?\s*$": "check for an extra comma before the bracket",
 }
+_JSON_STRING_OR_COMMENT = r'(?s)("(?>(?:[^"\\]|\\.)*)"?)|//[^\n]*|/\*.*?(?:\*/|\Z)'
 _TYPE_NAMES: dict[type, str] = {
     bool: "true or false",
     int: "a whole number above 0",
@@ -68,6 +69,11 @@ def parse_json(text: str, path: str) -> Any:
         raise KeiError("not valid JSON: a number has too many digits", path) from None
     except RecursionError:
         raise KeiError("not valid JSON: nested too deeply", path) from None
+
+
+def blank_json_comments(text: str) -> str:
+    """Replace `//` and `/* */` comments with spaces, so that offsets and lines stay the same."""
+    return re.sub(_JSON_STRING_OR_COMMENT, lambda m: m[1] or re.sub(".", " ", m[0]), text)
 
 
 def suggest_syntax_fix(text: str, line: int) -> str:

@@ -27,6 +27,7 @@ JSON_COMMANDS = {
     "search": ("search", "secrets"),
     "show": ("show", "writing::plain-words"),
     "pack": ("pack", "--agent", "docs-writer"),
+    "install": ("install", "codex"),
     "doctor": ("doctor",),
     "audit": ("audit",),
     "add rule": ("add", "rule", "Never feed the ducks."),

@@ -20,11 +20,14 @@ _MAX_LISTED = 5
 def command(show_all: bool, as_json: bool) -> None:
     """Diagnose the workspace and suggest fixes."""
     from kei_pipeline.app.doctor import diagnose_workspace
+    from kei_pipeline.app.install.client_setup import list_installed_clients
 
-    diagnoses = diagnose_workspace(current_workspace())
+    workspace = current_workspace()
+    diagnoses, clients = diagnose_workspace(workspace), list_installed_clients(workspace)
     if as_json:
         checks = [diagnosis.as_json() for diagnosis in diagnoses]
-        echo_json({"ok": all(check["ok"] for check in checks), "checks": checks})
+        hooks = [client._asdict() for client in clients]
+        echo_json({"ok": all(check["ok"] for check in checks), "checks": checks, "hooks": hooks})
         return
     for diagnosis in diagnoses:
         problems = diagnosis.problems
@@ -37,3 +40,5 @@ def command(show_all: bool, as_json: bool) -> None:
             echo(f"        {problem}")
         if omitted := len(problems) - len(shown):
             echo(f"        and {omitted} more (`kei doctor --all`)")
+    installed = ", ".join(f"{client.title} ({client.mode})" for client in clients)
+    echo(f"\nInstalled hooks: {installed or 'none; `kei install` adds them to a coding client'}")

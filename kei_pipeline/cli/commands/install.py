@@ -5,41 +5,51 @@ import click
 from kei_pipeline.cli.options import current_workspace, json_option
 from kei_pipeline.cli.output import echo, echo_json, echo_warnings
 
+_TOOLS = ("claude", "codex", "gemini", "cursor", "copilot", "git")
+
 
 @click.command("install")
-@click.argument("tool", type=click.Choice(["claude", "git"]))
+@click.argument("tool", type=click.Choice(_TOOLS))
 @click.option("--undo", is_flag=True, help="Remove what `kei install` added.")
 @click.option(
     "--fail-on",
     type=click.Choice(["guard"]),
-    help="For git: stop a commit if a guard has findings. Without this, they are only printed.",
+    help="Stop an action or a commit if a guard has findings. Without this, kei only advises.",
 )
 @json_option
 def command(tool: str, undo: bool, fail_on: str | None, as_json: bool) -> None:
-    """Set up Claude Code or git to run kei automatically.
+    """Set up a coding client or git to run kei automatically.
 
-    For claude, adds hooks to .claude/settings.json and an MCP server to .mcp.json. For git, adds
-    pre-commit and commit-msg hooks. Existing hooks keep working.
+    For a coding client, adds hooks and an MCP server to its project files, which you can commit.
+    For git, adds pre-commit and commit-msg hooks. Existing hooks keep working. Run it again to
+    update kei's entries.
     """
-    from kei_pipeline.app import install
+    from kei_pipeline.app.install.client_setup import install_client, uninstall_client
+    from kei_pipeline.app.install.git_hooks import install_git_hooks, uninstall_git_hooks
 
-    if fail_on and tool != "git":
-        raise click.UsageError("--fail-on works only with git; Claude Code's hooks only advise")
     workspace = current_workspace()
-    if tool == "claude":
+    if undo:
         result = (
-            install.uninstall_claude_integration(workspace)
-            if undo
-            else install.install_claude_integration(workspace)
+            uninstall_git_hooks(workspace) if tool == "git" else uninstall_client(workspace, tool)
         )
-    elif undo:
-        result = install.uninstall_git_hooks(workspace)
+    elif tool == "git":
+        result = install_git_hooks(workspace, block_commits=bool(fail_on))
     else:
-        result = install.install_git_hooks(workspace, block_commits=bool(fail_on))
+        result = install_client(workspace, tool, deny=bool(fail_on))
     echo_warnings(result.warnings)
     if as_json:
-        echo_json({"changed": result.changed})
-    elif result.changed:
+        echo_json({"changed": result.changed, "trust_steps": result.trust_steps})
+        return
+    if result.changed:
         echo(f"{'Removed kei from' if undo else 'Added kei to'} {' and '.join(result.changed)}")
     else:
         echo(f"Nothing to do: kei is {'not' if undo else 'already'} installed for {tool}")
+    if result.trust_steps:
+        echo(
+            "The hooks deny an action if a guard has findings."
+            if fail_on
+            else "The hooks only advise. To deny actions, add --fail-on guard."
+        )
+        echo("Before they run, each user must do this:")
+        for number, step in enumerate(result.trust_steps, 1):
+            echo(f"  {number}. {step}")

@@ -9,7 +9,7 @@ from kei_pipeline.cli.options import current_workspace
 def command() -> None:
     """Run an MCP server that lets an agent search, check and add rules.
 
-    The server uses standard input and output. `kei install claude` sets up Claude Code to start it.
+    The server uses standard input and output. `kei install` sets up a coding client to start it.
     """
     from kei_pipeline.serve.mcp import create_mcp_server
 

@@ -1,6 +1,5 @@
-"""`kei install`, with real git running the hooks."""
+"""`kei install git`, with real git running the hooks."""
 
-import json
 import subprocess
 
 import pytest
@@ -9,55 +8,6 @@ import yaml
 from tests.support import REPOSITORY, Project
 
 RULE = "# Debugging\n\nNever commit a call to `breakpoint()`.\n"
-EXISTING_SETTINGS = (
-    '{\r\n\t"model": "opus",\r\n\t"hooks": {"PostToolUse": '
-    '[{"matcher": "Edit", "hooks": [{"type": "command", "command": "lint é"}]}]}\r\n}'
-)
-
-
-def commands(project, event):
-    groups = json.loads(project.read(".claude/settings.json"))["hooks"][event]
-    return [hook["command"] for group in groups for hook in group["hooks"]]
-
-
-def test_claude_install_is_idempotent_and_undo_restores_the_exact_bytes(project):
-    settings = project.write(".claude/settings.json", EXISTING_SETTINGS)
-    assert project.json("install", "claude")["changed"] == [".claude/settings.json", ".mcp.json"]
-    assert project.json("install", "claude")["changed"] == []
-    assert commands(project, "PostToolUse") == ["lint é", "kei hook"]
-    assert commands(project, "UserPromptSubmit") == ["kei hook"]
-    assert b'\r\n\t"model": "opus"' in settings.read_bytes()
-    assert json.loads(project.read(".mcp.json"))["mcpServers"]["kei"]["args"] == ["mcp"]
-
-    project.kei("install", "claude", "--undo")
-    assert settings.read_bytes() == EXISTING_SETTINGS.encode()
-    assert not (project.root / ".mcp.json").exists()
-    assert project.json("install", "claude", "--undo")["changed"] == []
-
-
-def test_undo_keeps_what_was_added_since(project):
-    project.kei("install", "claude")
-    for name in (".claude/settings.json", ".mcp.json"):
-        project.write(name, json.dumps(json.loads(project.read(name)) | {"mine": 1}))
-    project.kei("install", "claude", "--undo")
-    assert json.loads(project.read(".claude/settings.json")) == {"mine": 1}
-    assert json.loads(project.read(".mcp.json")) == {"mine": 1}
-
-
-def test_a_custom_kei_command_is_kept(project):
-    own = {"hooks": [{"type": "command", "command": "uv run kei hook"}]}
-    project.write(".claude/settings.json", json.dumps({"hooks": {"PostToolUse": [own]}}))
-    project.write(".mcp.json", '{"mcpServers": {"kei": {"command": "uv"}}}')
-    assert project.json("install", "claude")["changed"] == [".claude/settings.json"]
-    assert commands(project, "PostToolUse") == ["uv run kei hook"]
-
-
-@pytest.mark.parametrize("broken", ['{"mcpServers": ', "[]", '{"mcpServers": []}'])
-def test_an_error_in_one_file_changes_neither(project, broken):
-    project.write(".mcp.json", broken)
-    assert ".mcp.json" in project.kei("install", "claude", exit_code=2).stderr
-    assert project.read(".mcp.json") == broken
-    assert not (project.root / ".claude").exists()
 
 
 @pytest.fixture

@@ -80,11 +80,12 @@ class JsonDocument:
             else:
                 self._replace(parent.value_start, parent.end, "{}")
             return
-        if node != siblings[-1]:
+        is_last = node.start == siblings[-1].start
+        if not is_last:
             comma = self._code.index(",", node.end)
             self._replace(comma, comma + 1, "")
         self._delete_with_blank_line(node.start, node.end)
-        if node == siblings[-1] and len(siblings) > 1:
+        if is_last and len(siblings) > 1:
             comma = self._code.index(",", siblings[-2].end)
             self._replace(comma, comma + 1, "")
 

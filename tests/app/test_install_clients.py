@@ -1,5 +1,6 @@
 """`kei install` for the coding clients."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -7,10 +8,12 @@ import subprocess
 import tomllib
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from kei_pipeline.app.install.clients import CLIENTS
 from kei_pipeline.app.install.hook_command import HookCommand
 from kei_pipeline.text.tables import blank_json_comments
+from tests.support import Project
 
 each_client = pytest.mark.parametrize("client", CLIENTS)
 needs_posix = pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell and symbolic links")
@@ -152,10 +155,39 @@ def test_each_client_gets_the_mcp_server(project):
     assert load(project, ".gemini/settings.json")["mcpServers"] == {"kei": server}
     assert tomllib.loads(project.read(".codex/config.toml")) == {"mcp_servers": {"kei": server}}
     assert load(project, ".cursor/mcp.json")["mcpServers"]["kei"] == {
+        **server,
         "type": "stdio",
-        "command": "kei",
-        "args": ["-C", "${workspaceFolder}", "mcp"],
+        "env": {"KEI_PROJECT_DIR": "${workspaceFolder}"},
     }
+
+
+@pytest.mark.parametrize(
+    ("client", "start", "expands_variables"),
+    [("claude", "sub", False), ("cursor", "sub", False), ("cursor", "..", True)],
+)
+def test_the_server_finds_the_workspace_from_another_folder(
+    project, client, start, expands_variables
+):
+    project.write("kei.toml", "")
+    project.write("rules/zoo.md", "Never feed the zebras.")
+    project.write("sub/a.txt", "")
+    project.kei("install", client)
+    entry = load(project, CLIENTS[client].mcp.file)["mcpServers"]["kei"]
+    variables = entry.get("env", {})
+    if expands_variables:
+        variables = dict.fromkeys(variables, str(project.root))
+    server = StdioServerParameters(
+        command=entry["command"],
+        args=entry["args"],
+        env=os.environ | variables,
+        cwd=project.root / start,
+    )
+
+    async def search():
+        async with Client(server) as session:
+            return await session.call_tool("search", {"query": "zebras"})
+
+    assert "Never feed the zebras." in asyncio.run(search()).content[0].text
 
 
 @each_client
@@ -293,9 +325,24 @@ def test_a_link_to_mcp_json_gets_the_entry_that_every_client_understands(project
     project.kei("install", "cursor")
     project.kei("install", "claude")
     project.kei("install", "claude", "--undo")
-    assert load(project, ".cursor/mcp.json")["mcpServers"]["kei"]["args"] == ["mcp"]
+    assert load(project, ".cursor/mcp.json")["mcpServers"]["kei"].keys() == {"command", "args"}
     project.kei("install", "cursor", "--undo")
     assert project.read(".cursor/mcp.json") == OTHER_SERVER
+
+
+@needs_posix
+@pytest.mark.parametrize("flags", [[], ["--undo"]])
+def test_a_link_to_another_clients_hooks_is_refused(project, flags):
+    project.kei("install", "claude")
+    (project.root / ".codex").mkdir()
+    (project.root / ".codex/hooks.json").symlink_to(f"../{SETTINGS}")
+    assert f"links to {SETTINGS}" in project.kei("install", "codex", *flags, exit_code=2).stderr
+    assert commands(project, "claude") == {"kei hook; exit 0"}
+
+
+def test_a_file_in_place_of_the_folder_is_named(project):
+    project.write(".codex", "")
+    assert ".codex: is a file" in project.kei("install", "codex", exit_code=2).stderr
 
 
 def test_a_first_release_installation_is_upgraded_with_its_flags(project):
@@ -423,7 +470,7 @@ def test_a_workspace_that_the_client_or_kei_would_miss_gets_a_warning(project):
     assert "run `kei init`" in project.kei("install", "codex").stderr
     project.commit("Start")
     assert "kei init" not in project.kei("install", "copilot").stderr
-    inner = type(project)(project.write("app/kei.toml", "").parent)
+    inner = Project(project.write("app/kei.toml", "").parent)
     assert "only at the top of the repository" in inner.kei("install", "copilot").stderr
 
 

@@ -43,9 +43,7 @@ class InstalledClient(NamedTuple):
 def install_client(workspace: Workspace, name: str, *, deny: bool = False) -> InstallResult:
     """Add kei's entries, or update them. With `deny`, the hooks stop what a guard finds."""
     client = _resolve_client(workspace, name)
-    if workspace.root == real_path(Path.home() / f".{name}"):
-        message = f"is not a project; run this in the folder where you start {client.title}"
-        raise KeiError(message, f"~/.{name}")
+    _require_own_hooks_file(workspace, client)
     before = {file: _read(workspace, file) for file in client.files}
     hooks = _find_hooks(workspace, client)
     command = choose_hook_command(hooks).configure(client, deny=deny)
@@ -66,6 +64,7 @@ def install_client(workspace: Workspace, name: str, *, deny: bool = False) -> In
 def uninstall_client(workspace: Workspace, name: str) -> InstallResult:
     """Restore each file from its backup. If it has been edited since, remove only kei's entries."""
     client = _resolve_client(workspace, name)
+    _require_own_hooks_file(workspace, client)
     before = {file: _read(workspace, file) for file in _list_unshared_files(workspace, client)}
     after = {file: remove_kei_entries(client, file, text) for file, text in before.items()}
     changed, warnings = [], []
@@ -138,6 +137,22 @@ def _resolve_client(workspace: Workspace, name: str) -> Client:
     client = CLIENTS[name]
     target, shared = (real_path(workspace.root / c.file) for c in (client.mcp, SHARED_MCP_CONFIG))
     return client._replace(mcp=SHARED_MCP_CONFIG) if target == shared else client
+
+
+def _require_own_hooks_file(workspace: Workspace, client: Client) -> None:
+    """Raise `KeiError` unless the client can have a hooks file of its own in this workspace."""
+    if workspace.root == real_path(Path.home() / f".{client.name}"):
+        message = f"is not a project; run this in the folder where you start {client.title}"
+        raise KeiError(message, f"~/.{client.name}")
+    path = workspace.locate(client.hooks_file)
+    if path.parent.is_file():
+        raise KeiError(
+            "is a file, but must be a folder; remove it", workspace.relative(path.parent)
+        )
+    for other in CLIENTS.values():
+        if other.name != client.name and real_path(path) == workspace.root / other.hooks_file:
+            message = f"links to {other.hooks_file}, but each client needs its own command; copy it"
+            raise KeiError(message, client.hooks_file)
 
 
 def _read(workspace: Workspace, file: str) -> str:

@@ -13,7 +13,6 @@ class McpConfig(NamedTuple):
 
     file: str
     table: str = "mcpServers"
-    arguments: tuple[str, ...] = ("mcp",)
     options: Mapping[str, Any] = {}
     allows_bare_servers: bool = False
 
@@ -112,9 +111,11 @@ _CURSOR = Client(
         "subagentStop": "",
         "preCompact": "",
     },
-    # Cursor does not promise to start a server in the project's folder.
+    # The editor may start a server in the home folder. The CLI starts it in the project, but does
+    # not expand the variable, so `-C` would fail there.
     mcp=McpConfig(
-        ".cursor/mcp.json", arguments=("-C", "${workspaceFolder}", "mcp"), options={"type": "stdio"}
+        ".cursor/mcp.json",
+        options={"type": "stdio", "env": {"KEI_PROJECT_DIR": "${workspaceFolder}"}},
     ),
     trust_steps=(
         "Open this folder in Cursor, and trust the workspace.",

@@ -15,7 +15,7 @@ _SERVER_NAME = "kei"
 
 def make_server_entry(config: McpConfig, launcher: list[str]) -> dict[str, Any]:
     command, *arguments = launcher
-    return {**config.options, "command": command, "args": [*arguments, *config.arguments]}
+    return {"command": command, "args": [*arguments, "mcp"], **config.options}
 
 
 def has_json_server(document: JsonDocument, config: McpConfig) -> bool:
@@ -86,5 +86,5 @@ def _is_standard_entry(entry: Any, config: McpConfig) -> bool:
     """Return whether `kei install` could have written an entry, with any launcher."""
     if not isinstance(entry, dict) or not isinstance(entry.get("args"), list):
         return False
-    launcher = [entry.get("command"), *entry["args"][: -len(config.arguments)]]
+    launcher = [entry.get("command"), *entry["args"][:-1]]
     return entry == make_server_entry(config, list(map(str, launcher)))

@@ -1,5 +1,7 @@
 """`kei mcp`."""
 
+import os
+
 import click
 
 from kei_pipeline.cli.options import current_workspace
@@ -13,4 +15,6 @@ def command() -> None:
     """
     from kei_pipeline.serve.mcp import create_mcp_server
 
+    if os.path.isdir(project_dir := os.environ.get("KEI_PROJECT_DIR", "")):
+        os.chdir(project_dir)
     create_mcp_server(current_workspace()).run()

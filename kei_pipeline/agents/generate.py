@@ -10,6 +10,7 @@ from kei_pipeline.agents.targets.agent_files import agent_file_path, plan_agent_
 from kei_pipeline.agents.targets.loaded_files import ToolFiles
 from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.rule_planner import RuleExportPlanner
+from kei_pipeline.agents.targets.scoped_rules import link_scoped_rules
 from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool, resolve_output_path
 from kei_pipeline.outputs.reconcile import DesiredOutputs, OutputReconciler
 from kei_pipeline.outputs.snapshot import OutputLocation, OutputSnapshot, snapshot_outputs
@@ -66,15 +67,18 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
     reconciler = OutputReconciler(workspace, snapshot, load_output_hashes(job.store))
 
     plan = OutputPlan(workspace, job.code_digest, {location.path for location in job.locations})
-    plan_agent_files(plan, assembly.agents, job.tools)
     tool_files = ToolFiles(workspace, shared_only=True)
+    in_claude_rules: set[str] = set()
     if job.tools:
-        planner = RuleExportPlanner(plan, catalog, tool_files, known_outputs=set(reconciler.hashes))
-        planner.plan_rules(job.tools)
+        planner = RuleExportPlanner(plan, catalog, tool_files, job.tools, set(reconciler.hashes))
+        planner.plan_rules()
+        in_claude_rules = planner.in_claude_rules
+    claude_agents = link_scoped_rules(plan, assembly.agents, tool_files, in_claude_rules)
+    plan_agent_files(plan, assembly.agents, job.tools, claude_agents)
 
     failed_manifests = [failure.path or "" for failure in assembly.failures]
     desired = DesiredOutputs(
-        files=plan.files.values(),
+        files=[plan.files[path] for path in sorted(plan.files)],
         regions=plan.regions,
         failed_origins=[format_manifest_citation(path) for path in failed_manifests],
         adopted_digests={agent.manifest.adopted for agent in assembly.agents},

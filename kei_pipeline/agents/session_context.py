@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kei_pipeline.agents.targets.loaded_files import ToolFiles
-from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool
-from kei_pipeline.outputs.markers import read_generated_marker
+from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool, list_rule_folder_owners
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Rule
+from kei_pipeline.sources.tool_paths import get_rule_scope_folder
 from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace, real_path
@@ -56,8 +56,26 @@ class StartupContext:
 
     def includes_rule(self, rule: Rule) -> bool:
         """Return whether the client has a rule, from its source or from a copy of its words."""
-        wording = _normalize_wording(rule.wording or rule.statement)
-        return self.includes_source(rule.source) or wording in self._joined_text
+        # The line that introduces a rule, and the rule's list item, need not be adjacent.
+        lines = (rule.wording or rule.statement).split("\n")
+        parts = (_normalize_wording(line).removeprefix("- ") for line in lines)
+        return self.includes_source(rule.source) or all(each in self._joined_text for each in parts)
+
+    def loads_by_path(self, rule: Rule) -> bool:
+        """Return whether the client adds a rule by itself when it reads a file in its scope."""
+        files, tool = self._files, self._tool
+        folder = get_rule_scope_folder(rule.source)
+        nested = files.add_imports(tool, files.list_context_files(tool, folder)) if folder else ()
+        source = files.reader.resolve(rule.source)
+        is_loaded = source in nested or not self._rule_sources.isdisjoint((source, rule.source))
+        return is_loaded and not rule.selector.on_request
+
+    @cached_property
+    def _rule_sources(self) -> set[str]:
+        """The files in the client's rule folders, and the sources of those that kei generated."""
+        owners = list_rule_folder_owners(self._tool)
+        paths = {path for owner in owners for path in self._files.list_rule_files(owner)}
+        return paths | self._files.find_origins(paths)
 
     @cached_property
     def _texts(self) -> dict[str, str]:
@@ -65,8 +83,7 @@ class StartupContext:
 
     @cached_property
     def _exported_sources(self) -> set[str]:
-        markers = (read_generated_marker(path, text) for path, text in self._texts.items())
-        return {marker.origin for marker in markers if marker}
+        return self._files.find_origins(self._texts)
 
     @cached_property
     def _joined_text(self) -> str:

@@ -2,9 +2,10 @@
 
 Full-text search proposes candidates. One shared word is usually a coincidence, so a candidate is
 kept only with further evidence: more words, or a scope that the prompt names. Nothing is added that
-the client has already loaded.
+the client has already loaded, or will load with a file that the prompt names.
 """
 
+import os
 from collections.abc import Set
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ class _Request(NamedTuple):
     """The stems of those words, without the ones that occur only in a path."""
     path_stems: frozenset[str]
     paths: list[str]
+    existing_paths: list[str]
+    """Those of the paths that the agent can read, and so probably will."""
 
     @property
     def required_evidence(self) -> int:
@@ -84,6 +87,7 @@ def _parse_request(workspace: Workspace, prompt: str) -> _Request:
         frozenset(map(stem, words)),
         frozenset(map(stem, path_words)),
         paths,
+        [path for path in paths if os.path.isfile(workspace.root / path)],
     )
 
 
@@ -109,7 +113,8 @@ def _search_rules(store: Store, request: _Request, loaded: StartupContext) -> li
     # Loaded rules set the standard too: if they answer the prompt, weak matches add only noise.
     by_statement: dict[str, Rule] = {}
     for rule in _select_top_scoring(scored):
-        if not loaded.includes_rule(rule):
+        is_in_scope = any(_scope_includes(rule.selector, path) for path in request.existing_paths)
+        if not loaded.includes_rule(rule) and not (is_in_scope and loaded.loads_by_path(rule)):
             by_statement.setdefault(rule.statement, rule)
     return list(by_statement.values())[:_MAX_RULES]
 

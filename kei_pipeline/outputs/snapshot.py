@@ -21,6 +21,8 @@ class OutputLocation(NamedTuple):
 
     path: str
     recursive: bool = False
+    only_file: str = ""
+    """If set, only the file of this name in each direct subfolder is kei's concern."""
 
 
 class OutputSnapshot(NamedTuple):
@@ -80,10 +82,11 @@ def _add_folder_to_snapshot(
             snapshot.digests[path] = os.readlink(entry.path)
         elif entry.is_dir():
             if location.recursive:
-                _add_folder_to_snapshot(
-                    snapshot, entry.path, OutputLocation(path, recursive=True), stat_cache
-                )
-        elif entry.name.lower().endswith(_OUTPUT_SUFFIXES):
+                subfolder = location._replace(path=path, recursive=not location.only_file)
+                _add_folder_to_snapshot(snapshot, entry.path, subfolder, stat_cache)
+        elif location.only_file in ("", entry.name) and entry.name.lower().endswith(
+            _OUTPUT_SUFFIXES
+        ):
             with suppress(FileNotFoundError):  # removed since the folder was listed
                 key = snapshot.stat_keys[path] = make_stat_cache_key(entry.stat())
                 snapshot.digests[path] = stat_cache.get(key) or _hash_file(entry.path)

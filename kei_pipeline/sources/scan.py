@@ -59,10 +59,11 @@ def scan_sources(
     scanner.add_locations("decision", "sources.decisions", settings.decisions, skip=rule_files)
     scanner.add_locations("memory", "sources.memory", settings.memory)
     scanner.add_locations("rule", "sources.rules", settings.rules)
-    scanner.follow_imports()
+    scanner.follow_imports(personal=False)
     scanner.add_discovered(found)
     scanner.add_extra(settings.extra_rules)
-    scanner.follow_imports()
+    scanner.follow_imports(personal=False)
+    scanner.follow_imports(personal=True)  # last, so that a file that both kinds reach is shared
     scanner.propagate_scopes()
     scanner.add_brands()
     files = scanner.finish()
@@ -146,7 +147,14 @@ class _SourceFileScanner:
             on_error(make_read_error(error, BRANDS_DIR), BRANDS_DIR)
 
     def _add(
-        self, path: Path, kind: SourceKind, slug: str, place: str, scope: Selector
+        self,
+        path: Path,
+        kind: SourceKind,
+        slug: str,
+        place: str,
+        scope: Selector,
+        *,
+        widen: bool = True,
     ) -> str | None:
         """Read a file once, however many links lead to it, and return the path it is known by."""
         name = self.workspace.relative(path)
@@ -168,7 +176,7 @@ class _SourceFileScanner:
         handwritten = strip_generated_region(text)
         content = digest(handwritten)
         file = SourceFile(name, kind, slug, place, content, handwritten, personal, scope)
-        if self.files.setdefault(first, file) is not file:
+        if self.files.setdefault(first, file) is not file and widen:
             self._widen_scope(first, scope)
         return first
 
@@ -183,14 +191,9 @@ class _SourceFileScanner:
             self.unreadable.add(error.path or "")
             self.warnings.append(Notice.from_error(error))
 
-    def follow_imports(self) -> None:
-        """Shared files go first, so that a file that both kinds import is not personal."""
+    def follow_imports(self, *, personal: bool) -> None:
         unfollowed = (file for file in self.files.values() if file.path not in self._followed)
-        files = [file for file in unfollowed if file.kind == "rule"]
-        self._follow_levels([file.path for file in files if not file.personal])
-        self._follow_levels([file.path for file in files if file.personal])
-
-    def _follow_levels(self, level: list[str]) -> None:
+        level = [f.path for f in unfollowed if f.kind == "rule" and f.personal == personal]
         depth = 1
         while level:
             known = set(self.files)
@@ -230,18 +233,25 @@ class _SourceFileScanner:
     def _add_imported(self, importer: SourceFile, target: Path) -> str | None:
         before = len(self.files)
         slug = make_slug_from_root_path(self.workspace, target)
-        path = self._add(target, "rule", slug, importer.place, _make_selector_for_file(importer))
+        path = self._add(
+            target, "rule", slug, importer.place, _make_selector_for_file(importer), widen=False
+        )
         if path is not None and importer.personal and len(self.files) > before:
             self.files[path] = self.files[path]._replace(personal=True)
         return path
 
     def propagate_scopes(self) -> None:
-        """An imported file applies wherever any file that imports it does."""
+        """An imported file applies wherever any file that imports it does.
+
+        A personal file does not widen a shared one, whose exports must be the same for everyone.
+        """
         pending = [path for path, file in self.files.items() if file.imports]
         while pending:
             importer = self.files[pending.pop()]
             scope = _make_selector_for_file(importer)
-            pending += [path for _, path in importer.imports if self._widen_scope(path, scope)]
+            is_shared = not importer.personal or self.workspace.settings.export_personal
+            paths = (path for _, path in importer.imports if is_shared or self.files[path].personal)
+            pending += [path for path in paths if self._widen_scope(path, scope)]
 
     def finish(self) -> list[SourceFile]:
         """Return the files with their digests. Slugs that clash are numbered in a fixed order."""

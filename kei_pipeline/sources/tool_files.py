@@ -16,7 +16,7 @@ from kei_pipeline.sources.discovery import (
 from kei_pipeline.sources.gemini_syntax import find_gemini_imports
 from kei_pipeline.sources.imports import find_file_imports
 from kei_pipeline.sources.read_file import read_text
-from kei_pipeline.sources.tool_paths import CLAUDE_CONTEXT_FILES
+from kei_pipeline.sources.tool_paths import CLAUDE_CONTEXT_FILES, is_skill_resource
 from kei_pipeline.workspace import Workspace
 
 
@@ -95,7 +95,8 @@ class CodingToolFileReader:
 
 def find_nested_agents_files(workspace: Workspace) -> list[str]:
     """Return the `AGENTS.md` files in subfolders, which count towards Codex's size limit."""
-    return [path for path in find_project_files_by_name(workspace, ["AGENTS.md"]) if "/" in path]
+    paths = find_project_files_by_name(workspace, ["AGENTS.md"])
+    return [path for path in paths if "/" in path and not is_skill_resource(path)]
 
 
 def find_claude_files_above(workspace: Workspace) -> list[Path]:

@@ -6,12 +6,13 @@ match at any depth.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kei_pipeline.text.globs import (
     GlobExpansionLimitError,
     escape_glob,
     expand_braces,
+    is_glob,
     normalize_glob,
 )
 from kei_pipeline.workspace import Workspace
@@ -103,8 +104,8 @@ def folder_glob(folder: str) -> str:
     return f"{escape_glob(folder)}/**"
 
 
-def to_claude_globs(globs: Iterable[str]) -> tuple[str, ...]:
-    """Anchor each glob that Claude Code would otherwise match at any depth."""
+def to_claude_globs(globs: Sequence[str]) -> tuple[str, ...]:
+    """Narrow each glob that Claude Code would otherwise match at any depth, or in subfolders."""
 
     def anchor(glob: str) -> str:
         glob = _strip_glob_root_prefix(glob)
@@ -112,7 +113,32 @@ def to_claude_globs(globs: Iterable[str]) -> tuple[str, ...]:
             return glob
         return f"{glob}/*" if glob.endswith("/**") else f"/{glob}"
 
-    return _translate_globs(globs, lambda glob: map(anchor, _expand_path_braces(glob)))
+    anchored = _translate_globs(globs, lambda glob: map(anchor, _expand_path_braces(glob)))
+    widened = find_globs_widened_by_claude(globs)
+    narrowed = (glob for glob in _list_flat_folder_globs(globs) if glob not in widened)
+    return (*anchored, *(f"!{anchor(glob)}/" for glob in narrowed))
+
+
+def find_globs_widened_by_claude(globs: Sequence[str]) -> list[str]:
+    """Return each glob such as `db/*` whose subfolders stay in, since another may match there."""
+    expanded = expand_glob_shorthand(globs)
+
+    def may_overlap(glob: str, other: str) -> bool:
+        tops = {each.partition("/")[0] for each in (glob, other)}
+        is_nested = other != glob and ("/" in other or other == "**") and not other.startswith("!")
+        return is_nested and (len(tops) == 1 or any(map(is_glob, tops)))
+
+    flat = _list_flat_folder_globs(globs)
+    return [glob for glob in flat if any(may_overlap(glob, other) for other in expanded)]
+
+
+def _list_flat_folder_globs(globs: Iterable[str]) -> list[str]:
+    """Return the globs for the files directly in a folder."""
+    return [
+        glob
+        for glob in expand_glob_shorthand(globs)
+        if glob.rpartition("/")[2] == "*" and "**" not in glob and not glob.startswith("!")
+    ]
 
 
 def expand_glob_shorthand(globs: Iterable[str]) -> tuple[str, ...]:
@@ -134,6 +160,12 @@ def _translate_globs(
     """Translate each glob, keeping its `!`."""
     signed = (("!", glob[1:]) if glob.startswith("!") else ("", glob) for glob in globs)
     return tuple(dict.fromkeys(sign + each for sign, glob in signed for each in translate(glob)))
+
+
+def is_skill_resource(path: str) -> bool:
+    """Return whether a file such as `AGENTS.md` is only there as a part of a skill's folder."""
+    folder = get_rule_scope_folder(path)
+    return re.search(r"(?:^|/)\.[\w-]+/skills/", folder) is not None
 
 
 def is_claude_rule(path: str) -> bool:

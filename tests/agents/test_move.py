@@ -98,7 +98,7 @@ def test_a_skill_is_loaded_on_request_and_is_not_exported_to_every_session(shop)
     assert skill.startswith("---\nname: releasing\ndescription: For a release\n")
     loaded = [file["path"] for tool in shop.json("pack")["tools"] for file in tool["files"]]
     assert not any("Tag the commit" in shop.read(path) for path in loaded)
-    assert ".claude/skills/releasing/SKILL.md" in shop.read("GEMINI.md")
+    assert "name: releasing" in shop.read(".gemini/skills/releasing/SKILL.md")
 
 
 def test_repeated_headings_keep_their_names_and_share_one_index(project):

@@ -71,11 +71,30 @@ def test_each_client_gets_only_what_it_does_not_load(project, files, loaders):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_rule_is_left_out_although_its_export_changed_the_text(project, client):
-    project.write("rules/money.md", "Round every invoice total as @sam [says](../docs/a.md).")
+def test_an_exported_rule_is_left_out_although_its_text_differs(project, client):
+    rule = "Round every invoice total as @sam [says](../docs/a.md)."
+    project.write("rules/money.md", f"Always:\n\n* Be brief.\n* {rule}\n")
     assert find_rules(project, client=client)
     project.kei("build", "--target", client)
     assert find_rules(project, client=client) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "targets", "loaders"),
+    [
+        (".claude/rules/a.md", [], "claude copilot"),
+        ("billing/AGENTS.md", [], "cursor copilot"),
+        ("billing/GEMINI.md", [], "gemini"),
+        ("rules/a.md", ["cursor"], "cursor"),
+    ],
+)
+def test_a_rule_that_loads_with_a_file_in_the_prompt_is_left_out(project, source, targets, loaders):
+    project.write(source, RULE if source.startswith("billing") else SCOPED)
+    project.write("billing/sum.py", "")
+    project.write("CLAUDE.md", "Be brief.")
+    project.kei("build", *(f"--target={target}" for target in targets))
+    prompt = "Fix the total in billing/sum.py"
+    assert [each for each in CLIENTS if not find_rules(project, prompt, each)] == loaders.split()
 
 
 def test_a_linked_file_counts_as_loaded(project):

@@ -27,7 +27,6 @@ from kei_pipeline.hashing import digest
 from kei_pipeline.outputs.markers import add_generated_marker
 from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.sources.gemini_syntax import escape_gemini_template
-from kei_pipeline.sources.tool_paths import is_claude_rule
 from kei_pipeline.text.display import pluralize
 from kei_pipeline.text.links import OutputFolder, may_have_links, rebase_links
 from kei_pipeline.text.slugs import slugify
@@ -64,30 +63,24 @@ _READ_ONLY_TOOLS = {
 
 
 def plan_agent_files(
-    plan: OutputPlan, agents: Collection[AssembledAgent], tools: Sequence[TargetTool]
+    plan: OutputPlan,
+    agents: Collection[AssembledAgent],
+    tools: Sequence[TargetTool],
+    claude_agents: Collection[AssembledAgent],
 ) -> None:
     """Add a file per agent for each tool. Claude Code's files are added even with no target."""
     folders = [(CLAUDE, plan.workspace.settings.agents_out)]
     folders += [(tool, tool.agents_folder) for tool in tools]
-    input_digests = [
-        digest(
-            plan.code_digest,
-            agent.manifest.path,
-            agent.manifest.text,
-            agent.prompt,
-            *(fragment.source for fragment in agent.pack.items),
-        )
-        for agent in agents
-    ]
     for tool, folder in folders:
         real_folder = resolve_output_path(plan.workspace, folder)
-        for agent, inputs in zip(agents, input_digests, strict=True):
+        for agent in claude_agents if tool is CLAUDE else agents:
             path = agent_file_path(tool, agent, real_folder)
             output = OutputFolder.of_file(plan.workspace.root, path)
             render = partial(_render_with_rebased_links, tool, agent, output)
-            plan.add_file(OutputFile(path, digest(inputs, tool.name), render))
+            sources = (fragment.source for fragment in agent.pack.items)
+            inputs = (agent.manifest.path, agent.manifest.text, agent.prompt, *sources)
+            plan.add_file(OutputFile(path, digest(plan.code_digest, tool.name, *inputs), render))
         _warn_about_agent_limitations(plan, tool, agents)
-    _warn_about_scoped_rules(plan, agents, exports_rules=CLAUDE in tools)
 
 
 def agent_file_name(tool: TargetTool, agent: AssembledAgent) -> str:
@@ -180,23 +173,6 @@ def _warn_about_agent_limitations(
                 " set token_budget to 7400 or less"
             )
             plan.warn(message, agent.manifest.path)
-
-
-def _warn_about_scoped_rules(
-    plan: OutputPlan, agents: Collection[AssembledAgent], *, exports_rules: bool
-) -> None:
-    """`omitClaudeMd` does not keep the path-specific rules of `.claude/rules/` from an agent."""
-    scoped_sources = {
-        fragment.source
-        for agent in agents
-        if agent.omits_claude_md
-        for fragment in agent.pack.items
-        if fragment.selector.paths and not fragment.selector.on_request
-    }
-    limitation = "may give an agent these rules a second time when it reads a matching file"
-    for source in sorted(scoped_sources):
-        if exports_rules or is_claude_rule(source):
-            plan.add_limitation(CLAUDE, limitation, source)
 
 
 def _find_unsupported_settings(tool: TargetTool, agent: AssembledAgent) -> Iterator[str]:

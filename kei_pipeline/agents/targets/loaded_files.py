@@ -14,6 +14,7 @@ from kei_pipeline.agents.targets.tools import (
     list_rule_folder_owners,
     resolve_output_path,
 )
+from kei_pipeline.outputs.markers import read_generated_marker
 from kei_pipeline.records import ALWAYS
 from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.git import find_repository_root
@@ -48,7 +49,7 @@ class ToolFiles:
             path
             for owner in list_rule_folder_owners(tool)
             for path in self.list_rule_files(owner)
-            if _is_unscoped(owner, self.reader.text(path) or "")
+            if self.is_unscoped_rule(owner, path)
         ]
         texts = ((path, self.reader.text(path)) for path in sorted(self.add_imports(tool, paths)))
         return {
@@ -75,16 +76,30 @@ class ToolFiles:
         """Return the files in one tool's rules folder, in the root or in a subfolder."""
         return self.reader.list_folder(self.resolve(owner.rules_folder, folder), owner.rule_suffix)
 
+    def is_unscoped_rule(self, owner: TargetTool, path: str) -> bool:
+        """Return whether a file in a tool's rules folder loads whatever the session works on."""
+        front_matter = split_front_matter(self.reader.text(path) or "")
+        if owner is CLAUDE:  # it ignores the other tools' keys
+            globs = split_globs(front_matter.get("paths"))
+            return not globs or "**" in globs
+        scope = parse_file_scope(front_matter, f"rule{owner.rule_suffix}")
+        return scope == ALWAYS or not MATCH_ALL_GLOBS.isdisjoint(scope.paths)
+
     def list_skill_files(self, tool: TargetTool) -> set[str]:
         folders = (self.workspace.absolute(self.resolve(each)) for each in tool.skill_folders)
         permitted = filter(self.workspace.permits, folders)
         return {os.path.realpath(f) for folder in permitted for f in folder.glob(f"*/{SKILL_FILE}")}
 
-    def add_imports(self, tool: TargetTool, paths: Iterable[str]) -> set[str]:
-        """Return these files, and all that a tool imports from them."""
+    def add_imports(self, tool: TargetTool, paths: Iterable[str], depth: int = 0) -> set[str]:
+        """Return these files, and all that a tool imports from them if they are at `depth`."""
         return self.reader.add_imports(
-            paths, tool.import_depth, self._read, as_gemini=tool is GEMINI
+            paths, tool.import_depth - depth, self._read, as_gemini=tool is GEMINI
         )
+
+    def find_origins(self, paths: Iterable[str]) -> set[str]:
+        """Return the sources that kei generated any of these files from."""
+        markers = (read_generated_marker(path, self.reader.text(path) or "") for path in paths)
+        return {marker.origin for marker in markers if marker}
 
     def resolve(self, path: str, folder: str = "") -> str:
         """Return where a tool's file or folder is, also if the workspace is `~/.claude`."""
@@ -120,9 +135,11 @@ class LoadedSources:
         self._paths: dict[TargetTool, set[str]] = {}
 
     def loads(self, tool: TargetTool, real_path: str) -> bool:
-        if tool not in self._paths:
-            self._paths[tool] = set(self._find_paths(tool))
-        return real_path in self._paths[tool]
+        return real_path in self._get_paths(tool)
+
+    def add_import(self, tool: TargetTool, path: str) -> None:
+        """Record that a tool's context file is going to import a file."""
+        self._get_paths(tool).update(self._files.add_imports(tool, [path], depth=1))
 
     def reads_agents_md(self, tool: TargetTool) -> bool:
         return self.loads(tool, self._files.resolve(CODEX.context_file))
@@ -136,6 +153,11 @@ class LoadedSources:
     def _folders(self) -> list[str]:
         """The root, and the subfolders that have rule files of their own."""
         return sorted({"", *map(get_rule_scope_folder, self._catalog.sources)})
+
+    def _get_paths(self, tool: TargetTool) -> set[str]:
+        if tool not in self._paths:
+            self._paths[tool] = set(self._find_paths(tool))
+        return self._paths[tool]
 
     def _find_paths(self, tool: TargetTool) -> Iterator[str]:
         files = self._files
@@ -151,13 +173,3 @@ class LoadedSources:
         yield from files.add_imports(tool, [*context, *importers])
         if tool.lists_skill_descriptions:
             yield from files.list_skill_files(tool)
-
-
-def _is_unscoped(owner: TargetTool, text: str) -> bool:
-    """Return whether a file in a tool's rules folder loads whatever the session works on."""
-    front_matter = split_front_matter(text)
-    if owner is CLAUDE:  # it ignores the other tools' keys
-        globs = split_globs(front_matter.get("paths"))
-        return not globs or "**" in globs
-    scope = parse_file_scope(front_matter, f"rule{owner.rule_suffix}")
-    return scope == ALWAYS or not MATCH_ALL_GLOBS.isdisjoint(scope.paths)

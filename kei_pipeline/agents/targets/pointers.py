@@ -9,8 +9,9 @@ from pathlib import Path
 from kei_pipeline import lexicon
 from kei_pipeline.records import Fragment
 from kei_pipeline.sources.imports import find_file_imports
-from kei_pipeline.text.markdown import has_visible_text, strip_html_comments
+from kei_pipeline.text.markdown import blank_out_code, has_visible_text, strip_html_comments
 
+_LINK_TO_AGENTS_MD = re.compile(r"\]\(((?:\./)?AGENTS\.md)\)")
 _TITLE = re.compile(r"\A\s*# .*")
 _CONTEXT_FILE = re.compile(
     r"(?<![\w./-])(?:[\w./-]*/)?(?:AGENTS|CLAUDE|GEMINI|copilot-instructions)\.md\b"
@@ -25,10 +26,17 @@ def is_pointer(fragment: Fragment, folder: Path) -> bool:
     for each in find_file_imports(text, folder):
         if each.target is not None:
             text = text.replace(f"@{each.raw_path}", "")
+    text = lexicon.compile_named_regex("exports", "file_description").sub("", text)
     words = re.findall(r"[^\W_]+", _CONTEXT_FILE.sub("", text).lower())
     return set(words).issubset(lexicon.load_word_list("exports", "pointers.words"))
 
 
-def find_named_context_files(fragment: Fragment) -> list[str]:
-    """Return the paths, as written, of the files such as `AGENTS.md` that a fragment names."""
-    return _CONTEXT_FILE.findall(strip_html_comments(fragment.markdown))
+def find_linked_context_files(fragment: Fragment, *, is_only_pointer: bool) -> list[str]:
+    """Return the paths, as written, of the files such as `AGENTS.md` that a fragment leads to.
+
+    Among other instructions, a bare name is no pointer, and neither is a link to another folder.
+    """
+    text = strip_html_comments(fragment.markdown)
+    if is_only_pointer:
+        return [] if fragment.imports else _CONTEXT_FILE.findall(text)
+    return _LINK_TO_AGENTS_MD.findall(blank_out_code(text)) if "AGENTS.md)" in text else []

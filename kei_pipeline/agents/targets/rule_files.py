@@ -14,16 +14,26 @@ from typing import Any, NamedTuple
 from kei_pipeline.agents.prompt_layout import join_as_code_spans
 from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.serialize import UnquotedString, format_front_matter
-from kei_pipeline.agents.targets.tools import CLAUDE, COPILOT, CURSOR, TargetTool
+from kei_pipeline.agents.targets.tools import CLAUDE, COPILOT, CURSOR, SKILL_FILE, TargetTool
 from kei_pipeline.hashing import digest
 from kei_pipeline.outputs.markers import add_generated_marker, format_generated_region
 from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.records import Fragment, Source
+from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.gemini_syntax import escape_gemini_imports
 from kei_pipeline.sources.imports import find_file_imports
+from kei_pipeline.sources.moved_sections import KEPT_NAME_KEY
 from kei_pipeline.sources.tool_files import CodingToolFileReader
-from kei_pipeline.sources.tool_paths import expand_glob_shorthand, join_tool_globs, to_claude_globs
-from kei_pipeline.text.frontmatter import split_front_matter
+from kei_pipeline.sources.tool_paths import (
+    RULE_FILES,
+    expand_glob_shorthand,
+    find_globs_widened_by_claude,
+    is_skill_resource,
+    join_tool_globs,
+    strip_file_name,
+    to_claude_globs,
+)
+from kei_pipeline.text.frontmatter import FrontMatter, split_front_matter
 from kei_pipeline.text.globs import (
     MATCH_ALL_GLOBS,
     MAX_EXPANSIONS,
@@ -57,6 +67,10 @@ class ExportedSource(NamedTuple):
         return [each for each in self.catalog.get_fragments(self.source.path) if each.name in names]
 
     @property
+    def all_fragment_names(self) -> list[str]:
+        return self.catalog.names_by_source[self.source.path]
+
+    @property
     def applies_always(self) -> bool:
         globs = self.source.selector.paths
         matches_all = not globs or not MATCH_ALL_GLOBS.isdisjoint(globs)
@@ -65,7 +79,23 @@ class ExportedSource(NamedTuple):
 
     @property
     def on_request(self) -> bool:
-        return self.source.selector.on_request
+        return self.source.selector.on_request or self.source.path.endswith(f"/{SKILL_FILE}")
+
+    @property
+    def is_only_imported(self) -> bool:
+        """Whether it is on request only because such a source imports it, and so names it."""
+        own_scope = parse_file_scope(self.front_matter, self.source.path)
+        return self.source.selector.on_request and not own_scope.on_request
+
+    @property
+    def has_own_place(self) -> bool:
+        """Whether its author keeps it out of the root's context file, as with `api/AGENTS.md`."""
+        is_nested = bool(strip_file_name(self.source.path, RULE_FILES))
+        return is_nested or KEPT_NAME_KEY in self.source.header
+
+    @property
+    def front_matter(self) -> FrontMatter:
+        return split_front_matter(f"---\n{self.source.header}---\n")
 
     def keep_only(self, names: Container[str]) -> "ExportedSource":
         return self._replace(fragment_names=[each for each in self.fragment_names if each in names])
@@ -142,11 +172,12 @@ class ContextFileRegion(NamedTuple):
 def find_exportable_sources(
     catalog: FragmentCatalog, files: CodingToolFileReader
 ) -> list[ExportedSource]:
-    """Return every source that has fragments and is not private."""
+    """Return every source that has fragments and is neither private nor a part of a skill."""
     return [
         ExportedSource(source, files.resolve(path), catalog.names_by_source[path], catalog)
         for path, source in catalog.sources.items()
         if path in catalog.names_by_source and path not in catalog.private_sources
+        if not is_skill_resource(path)
     ]
 
 
@@ -164,7 +195,7 @@ def find_tool_glob_limitations(tool: TargetTool, export: ExportedSource) -> Iter
         yield f"may match no file if the globs have over {MAX_EXPANSIONS:,} expansions"
     if tool is not CLAUDE and any(glob.startswith("!") for glob in globs):
         yield "has no documented way to exclude paths with `!`"
-    if tool is CLAUDE and any(glob.endswith("/*") and "**" not in glob for glob in globs):
+    if tool is CLAUDE and find_globs_widened_by_claude(globs):
         yield "also matches subfolders with a glob that ends in `/*`"
     if tool is COPILOT and any(
         "/" not in glob and glob != "**" for glob in expand_glob_shorthand(globs)
@@ -276,8 +307,7 @@ def _rule_file_front_matter(tool: TargetTool, export: ExportedSource) -> dict[st
         return {"description": description, "globs": UnquotedString(globs), "alwaysApply": always}
     fields = {"description": description, "applyTo": "**" if always else globs or None}
     if "excludeAgent" in source.header:
-        original = split_front_matter(f"---\n{source.header}---\n")
-        fields["excludeAgent"] = original.get("excludeAgent")
+        fields["excludeAgent"] = export.front_matter.get("excludeAgent")
     return fields
 
 

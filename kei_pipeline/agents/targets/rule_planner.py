@@ -5,7 +5,8 @@ source that a tool already loads by itself is not exported to it, and neither is
 read in the generated part of `AGENTS.md`. Where a duplicate cannot be avoided, there is a warning.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.loaded_files import LoadedSources, ToolFiles
 from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.pointers import (
-    find_named_context_files,
+    find_linked_context_files,
     is_pointer,
 )
 from kei_pipeline.agents.targets.rule_files import (
@@ -29,6 +30,7 @@ from kei_pipeline.agents.targets.rule_files import (
     render_rules_index,
     size_with_crlf,
 )
+from kei_pipeline.agents.targets.skills import SkillPlanner
 from kei_pipeline.agents.targets.tools import (
     CLAUDE,
     CODEX,
@@ -37,10 +39,13 @@ from kei_pipeline.agents.targets.tools import (
     CURSOR,
     GEMINI,
     TargetTool,
+    list_rule_folder_owners,
     resolve_output_path,
     rules_index_path,
 )
 from kei_pipeline.outputs.markers import REGION_END, is_generated
+from kei_pipeline.records import ALWAYS, Selector
+from kei_pipeline.sources.gemini_syntax import find_gemini_imports
 from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
 from kei_pipeline.sources.tool_paths import (
     RULE_FILES,
@@ -50,6 +55,8 @@ from kei_pipeline.store.outputs import load_fragment_priorities
 from kei_pipeline.text.markdown import has_visible_text
 from kei_pipeline.workspace import real_path
 
+_AGENTS_MD_IMPORT = "@./AGENTS.md"
+_PATH = re.compile(r"[\w./-]*\w")
 # Claude Code ignores a file that has only comments, so the first line must be visible.
 _CLAUDE_MD_PLACEHOLDER = (
     "The rules of this project are in `.claude/rules/`.\n"
@@ -70,6 +77,7 @@ class RuleExportPlanner:
         plan: OutputPlan,
         catalog: FragmentCatalog,
         tool_files: ToolFiles,
+        tools: Sequence[TargetTool],
         known_outputs: Collection[str],
     ) -> None:
         self._plan = plan
@@ -80,67 +88,140 @@ class RuleExportPlanner:
         self._exports = find_exportable_sources(catalog, self._files)
         self._native = LoadedSources(tool_files, catalog)
         self._pointers = _find_pointer_fragments(self._exports, self._native.importers)
-        self._in_claude_rules: set[str] = set()
+        self._skills = SkillPlanner(plan, tool_files, self._native, tools)
+        self._tools = tools
+        self._agents_md_index = ""
+        self.in_claude_rules: set[str] = set()
+        """The fragments that get a copy in `.claude/rules/`."""
         self._source_paths = {path.lower() for path in catalog.sources if path not in known_outputs}
         self._reserved_paths: set[str] = set()
         self._in_agents_md: frozenset[str] = frozenset()
 
-    def plan_rules(self, tools: Sequence[TargetTool]) -> None:
+    def plan_rules(self) -> None:
         # AGENTS.md comes first, because other tools may read it too.
+        tools = self._tools
         other_tools = [tool for tool in tools if tool is not CODEX]
+        for tool in (CLAUDE, GEMINI):
+            self._plan_agents_md_import(tool)
         readers = [tool for tool in other_tools if self._native.reads_agents_md(tool)]
         has_region = False
         if CODEX in tools or ((readers or CLAUDE in tools) and self._has_leftover_region()):
-            has_region = self._plan_agents_md(is_shared=bool(readers))
+            has_region = self._plan_agents_md(is_shared=any(t.rules_folder for t in readers))
         for tool in other_tools:
             missing = self._find_missing(tool)
             if tool in readers:
                 missing = _exclude_fragments(missing, self._in_agents_md)
             if tool is COPILOT:
                 missing = self._leave_to_claude_rules(missing)
+            self._warn_about_leftover_claude_files(tool, missing)
+            missing = self._skills.plan_skills(tool, missing)
             if tool is GEMINI:
                 self._plan_gemini_md(missing)
             else:
                 self._plan_rule_files(tool, missing)
+        self._skills.warn_about_ignored_skills()
         if has_region:
-            self._handle_duplicates(tools)
+            self._handle_duplicates()
         if CLAUDE in tools:
             self._warn_about_personal_claude_files()
 
     def _find_missing(self, tool: TargetTool) -> list[ExportedSource]:
-        """Return what to export to a tool: no pointers, and no file that they send it to."""
-        unloaded = (each for each in self._exports if not self._native.loads(tool, each.real_path))
-        missing = _exclude_fragments(unloaded, self._pointers)
-        linked = {
-            str(real_path(Path(export.real_path).parent / path))
-            for export in self._exports
-            if not self._pointers.isdisjoint(export.fragment_names)
-            and self._native.loads(tool, export.real_path)
-            and tool in (CLAUDE, GEMINI)
-            for fragment in export.keep_only(self._pointers).fragments
-            if not fragment.imports
-            for path in find_named_context_files(fragment)
-        }
+        """Return what to export to a tool, and warn about what it only has a link to."""
+        missing, linked = self._split_missing_and_linked(tool)
         limitation = (
             f"loads these files only if the model follows the link in {tool.context_file};"
             " to load them always, import them with `@`"
         )
-        self._warn(tool, limitation, (export for export in missing if export.real_path in linked))
-        return [export for export in missing if export.real_path not in linked]
+        self._warn(tool, limitation, linked)
+        return missing
+
+    def _split_missing_and_linked(
+        self, tool: TargetTool
+    ) -> tuple[list[ExportedSource], list[ExportedSource]]:
+        """Of what a tool does not load, leave out pointers and text that it has in another file."""
+        loaded = [each for each in self._exports if self._native.loads(tool, each.real_path)]
+        unloaded = [each for each in self._exports if not self._native.loads(tool, each.real_path)]
+        unloaded = _exclude_fragments(unloaded, self._pointers | _find_copies(unloaded, loaded))
+        linked = {
+            str(real_path(Path(export.real_path).parent / path))
+            for export in (loaded if tool.import_depth else ())
+            if _may_have_pointers(export, self._native.importers)
+            for each in export.fragments
+            for path in find_linked_context_files(each, is_only_pointer=each.name in self._pointers)
+        }
+        return (
+            [export for export in unloaded if export.real_path not in linked],
+            [export for export in unloaded if export.real_path in linked],
+        )
+
+    def _plan_agents_md_import(self, tool: TargetTool) -> None:
+        """Give a tool one line that imports `AGENTS.md`, if that can replace a copy."""
+        path = resolve_output_path(self._workspace, tool.context_file)
+        if path not in self._plan.regions:  # an earlier `--target` may have written the line
+            if f"-->\n{_AGENTS_MD_IMPORT}\n" in (self._files.text(path) or ""):
+                self._native.add_import(tool, CODEX.context_file)
+        elif tool in self._tools and path == tool.context_file and self._should_import(tool):
+            self._plan.regions[path] = _AGENTS_MD_IMPORT
+            self._native.add_import(tool, CODEX.context_file)
+
+    def _should_import(self, tool: TargetTool) -> bool:
+        if self._native.reads_agents_md(tool):
+            return False
+        text = self._files.read_handwritten(CODEX.context_file)
+        if text is None:  # Copilot would read the rules both there and in `.claude/rules/`
+            is_needed = tool is CLAUDE and CODEX in self._tools and COPILOT in self._tools
+        else:
+            path = self._files.resolve(CODEX.context_file)
+            missing, _ = self._split_missing_and_linked(tool)
+            is_needed = any(  # the import would bring back any section that the tool already has
+                each.real_path == path
+                and each.applies_always
+                and self._pointers.union(each.fragment_names).issuperset(each.all_fragment_names)
+                for each in missing
+            )
+        if not is_needed or (tool is GEMINI and not self._survives_gemini_import(text or "")):
+            return False
+        if CODEX not in self._tools and not self._has_leftover_region():
+            return True
+        missing, _ = self._split_missing_and_linked(CODEX)
+        inlined, _ = _split_inlined_and_indexed(missing, inline_scoped=True)
+        is_repeated = any(self._native.loads(tool, each.real_path) for each in inlined)
+        return not is_repeated and bool(text or inlined)
+
+    def _survives_gemini_import(self, text: str) -> bool:
+        """Gemini CLI replaces an `@word` that is not a file with an error."""
+        return all(self._files.text(path) is not None for path in find_gemini_imports(text))
 
     def _leave_to_claude_rules(self, missing: list[ExportedSource]) -> list[ExportedSource]:
         """Return what Copilot still lacks, since it also reads the copies in `.claude/rules/`."""
         in_folder = set(self._tool_files.list_rule_files(CLAUDE))
-        limitation = (
-            "reads these rules from .claude/rules/ in VS Code and its CLI, so kei writes no copy;"
-            " on GitHub it may not get them"
-        )
         for export in self._exports:
-            if export.real_path in in_folder or not self._in_claude_rules.isdisjoint(
-                export.fragment_names
-            ):
-                self._warn(COPILOT, limitation, [export])
-        return _exclude_fragments(missing, self._in_claude_rules)
+            is_copied = not self.in_claude_rules.isdisjoint(export.fragment_names)
+            is_inlined = not self._in_agents_md.isdisjoint(export.fragment_names)
+            if is_copied and (is_inlined or self._native.loads(COPILOT, export.real_path)):
+                limitation = "loads these rules twice, since it also reads .claude/rules/"
+            elif (is_copied or export.real_path in in_folder) and not is_inlined:
+                limitation = (
+                    "reads these rules from .claude/rules/ in VS Code and its CLI, so kei writes"
+                    " no copy; on GitHub it may not get them"
+                )
+            else:
+                continue
+            self._warn(COPILOT, limitation, [export])
+        return _exclude_fragments(missing, self.in_claude_rules)
+
+    def _warn_about_leftover_claude_files(
+        self, tool: TargetTool, missing: list[ExportedSource]
+    ) -> None:
+        """Warn if a tool also reads what an earlier `--target claude` wrote."""
+        if resolve_output_path(self._workspace, CLAUDE.rules_folder) in self._plan.locations:
+            return
+        paths = self._tool_files.list_skill_files(CLAUDE) & self._tool_files.list_skill_files(tool)
+        if CLAUDE in list_rule_folder_owners(tool):
+            paths.update(self._tool_files.list_rule_files(CLAUDE))
+        origins = self._tool_files.find_origins(paths)
+        limitation = "loads these rules twice, until you also build with --target claude"
+        self._warn(tool, limitation, (each for each in missing if each.source.path in origins))
 
     def _warn_about_personal_claude_files(self) -> None:
         """One person's file must not change shared outputs, but it can hide `AGENTS.md`."""
@@ -179,14 +260,16 @@ class RuleExportPlanner:
             copy = export.for_output(self._workspace.root, path)
             self._plan.add_file(plan_rule_file(tool, path, copy, self._plan.code_digest))
             if tool is CLAUDE:
-                self._in_claude_rules.update(export.fragment_names)
+                self.in_claude_rules.update(export.fragment_names)
             for limitation in find_tool_glob_limitations(tool, export):
                 self._warn(tool, limitation, [export])
         if indexed:
             self._plan.add_index_file(
                 folder.reserve_path("rules-index"), render_rules_index(indexed)
             )
-            limitation = "cannot load a rule on request, so these files are only listed in an index"
+            limitation = (
+                "gets these files only in an index, since kei cannot write to .claude/skills/"
+            )
             self._warn(tool, limitation, indexed)
 
     def _plan_agents_md(self, *, is_shared: bool) -> bool:
@@ -196,6 +279,7 @@ class RuleExportPlanner:
         """
         missing = self._prepare_for_context_file(CODEX, self._find_missing(CODEX))
         candidates, indexed = _split_inlined_and_indexed(missing, inline_scoped=not is_shared)
+        indexed = _exclude_named(indexed, self._files.read_handwritten(CODEX.context_file) or "")
         hand_written_bytes = self._measure_hand_written_agents_md()
         region = build_size_limited_region(
             candidates,
@@ -206,7 +290,8 @@ class RuleExportPlanner:
             for_gemini=self._native.reads_agents_md(GEMINI),
         )
         self._in_agents_md = region.inlined_names
-        self._add_region(CODEX, region, missing)
+        self._agents_md_index = render_rules_index(indexed)
+        self._add_region(CODEX, region, [*candidates, *indexed])
         self._warn_about_agents_md(candidates, region, hand_written_bytes)
         return region.body is not None
 
@@ -251,7 +336,7 @@ class RuleExportPlanner:
 
     def _plan_gemini_md(self, missing: list[ExportedSource]) -> None:
         path = resolve_output_path(self._workspace, GEMINI.context_file)
-        if self._plan.regions.get(path) is not None:  # a symlink to AGENTS.md, planned already
+        if self._plan.regions.get(path) not in (None, _AGENTS_MD_IMPORT):  # a link to AGENTS.md
             return
         missing = self._prepare_for_context_file(GEMINI, missing)
         # Gemini CLI has no size limit, but an inlined scoped rule is sent with every prompt.
@@ -259,19 +344,22 @@ class RuleExportPlanner:
         inlined, indexed = _split_inlined_and_indexed(
             missing, inline_scoped=size <= CODEX_MAX_BYTES
         )
+        context = [self._files.read_handwritten(path)]
+        if self._native.reads_agents_md(GEMINI):
+            context += [self._files.read_handwritten(CODEX.context_file), self._agents_md_index]
+        indexed = _exclude_named(indexed, "\n".join(filter(None, context)))
         index_path = rules_index_path(self._workspace, GEMINI)
-        self._add_region(
-            GEMINI,
-            build_context_file_region(
-                inlined, indexed, index_path, CODEX_MAX_BYTES, for_gemini=True
-            ),
-            missing,
+        region = build_context_file_region(
+            inlined, indexed, index_path, CODEX_MAX_BYTES, for_gemini=True
         )
+        self._add_region(GEMINI, region, [*inlined, *indexed])
 
     def _add_region(
         self, tool: TargetTool, region: ContextFileRegion, exports: list[ExportedSource]
     ) -> None:
-        self._plan.regions[resolve_output_path(self._workspace, tool.context_file)] = region.body
+        path = resolve_output_path(self._workspace, tool.context_file)
+        parts = (self._plan.regions.get(path), region.body)  # the first may be an import
+        self._plan.regions[path] = "\n\n".join(filter(None, parts)) or None
         if region.separate_index is not None:
             index_path = rules_index_path(self._workspace, tool)
             self._plan.add_index_file(index_path, region.separate_index)
@@ -281,9 +369,9 @@ class RuleExportPlanner:
         )
         self._warn(tool, limitation, (export for export in exports if not export.applies_always))
 
-    def _handle_duplicates(self, tools: Sequence[TargetTool]) -> None:
+    def _handle_duplicates(self) -> None:
         """Stop Claude Code from reading the generated `AGENTS.md`, and warn about other tools."""
-        native = self._native
+        native, tools = self._native, self._tools
         claude_md = resolve_output_path(self._workspace, CLAUDE.context_file)
         # Claude Code falls back to AGENTS.md when there is no CLAUDE.md.
         claude_falls_back = not self._tool_files.has_claude_md and not native.reads_agents_md(
@@ -331,16 +419,47 @@ class RuleExportPlanner:
 def _find_pointer_fragments(
     exports: list[ExportedSource], sources_with_imports: Collection[str]
 ) -> frozenset[str]:
-    """A source on request keeps its pointers, since it says when to follow them."""
     return frozenset(
         fragment.name
         for export in exports
-        if export.source.path in sources_with_imports
-        or strip_file_name(export.source.path, RULE_FILES) is not None
-        if not export.on_request
+        if _may_have_pointers(export, sources_with_imports)
         for fragment in export.fragments
         if is_pointer(fragment, Path(export.real_path).parent)
     )
+
+
+def _may_have_pointers(export: ExportedSource, sources_with_imports: Collection[str]) -> bool:
+    """A source on request keeps its pointers, since it says when to follow them."""
+    path = export.source.path
+    is_context_file = strip_file_name(path, RULE_FILES) is not None
+    return (is_context_file or path in sources_with_imports) and not export.on_request
+
+
+def _find_copies(exports: list[ExportedSource], loaded: list[ExportedSource]) -> set[str]:
+    """Return the fragments whose text is in `loaded` too, as when a team copies files by hand."""
+
+    def list_sections(sources: list[ExportedSource]) -> set[str]:
+        return {name.rpartition("::")[2] for each in sources for name in each.fragment_names}
+
+    def list_texts(sources: list[ExportedSource]) -> Iterator[tuple[str, str, Selector]]:
+        for export in sources:
+            if not shared.isdisjoint(list_sections([export])):  # most files need not be loaded
+                scope = ALWAYS if export.applies_always else export.source.selector
+                yield from ((f.name, f.markdown, scope) for f in export.fragments if f.body)
+
+    shared = list_sections(exports) & list_sections(loaded)
+    known = {(text, scope) for _, text, scope in list_texts(loaded)}
+    return {
+        name
+        for name, text, scope in list_texts(exports)
+        if (text, scope) in known or (text, ALWAYS) in known
+    }
+
+
+def _exclude_named(exports: Iterable[ExportedSource], text: str) -> list[ExportedSource]:
+    """Leave out of an index the files that a tool's own context already sends it to."""
+    named = {path.removeprefix("./") for path in _PATH.findall(text)}
+    return [export for export in exports if export.source.path not in named]
 
 
 def _exclude_fragments(
@@ -353,16 +472,12 @@ def _exclude_fragments(
 def _split_inlined_and_indexed(
     exports: list[ExportedSource], *, inline_scoped: bool
 ) -> tuple[list[ExportedSource], list[ExportedSource]]:
-    """Split sources into those to include in a context file, and those to list in its index.
-
-    A file such as `api/AGENTS.md` is only listed: its author chose to keep it out of the root.
-    """
+    """Split sources into those to include in a context file, and those to list in its index."""
     inlined: list[ExportedSource] = []
     indexed: list[ExportedSource] = []
     for export in exports:
-        is_nested = bool(strip_file_name(export.source.path, RULE_FILES))
         is_inlined = export.applies_always or (
-            inline_scoped and not export.on_request and not is_nested
+            inline_scoped and not export.on_request and not export.has_own_place
         )
         (inlined if is_inlined else indexed).append(export)
     return inlined, indexed

@@ -36,6 +36,11 @@ class TargetTool(NamedTuple):
     """The folders whose skills it lists. The first is its own."""
     lists_skill_descriptions: bool = True
 
+    @property
+    def gets_skills(self) -> bool:
+        """Whether kei writes skills for it. A rule of Cursor's with a description works as one."""
+        return self.lists_skill_descriptions and self is not CURSOR
+
 
 CLAUDE = TargetTool(
     "claude",
@@ -146,6 +151,9 @@ def output_locations(workspace: Workspace, tools: Iterable[TargetTool]) -> set[O
         locations.add(locate(tool.agents_folder))
         if tool.context_file:
             locations.add(locate(tool.context_file))
+        if tool.gets_skills:
+            skills = locate(tool.skill_folders[0], recursive=True)
+            locations.add(skills._replace(only_file=SKILL_FILE))
         if tool.rules_folder:
             locations.add(locate(tool.rules_folder, recursive=True))
         else:

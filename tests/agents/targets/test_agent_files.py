@@ -2,7 +2,9 @@
 
 import tomllib
 
-from tests.agents.support import parse_front_matter, write_manifest
+import pytest
+
+from tests.agents.support import parse_front_matter, read_agent, write_manifest
 
 
 def test_each_tool_gets_the_agent_and_unsupported_settings_are_reported(project):
@@ -56,10 +58,36 @@ def test_a_gemini_agent_has_no_template_variable(project):
     assert "`${HOME}`" in project.read(".claude/agents/reviewer.md")
 
 
-def test_a_scoped_rule_that_claude_code_also_loads_gets_a_warning(project):
-    for folder in ("rules/a.md", ".claude/rules/b.md"):
-        project.write(folder, "---\npaths: ['src/**']\n---\nBe brief.\n")
-    write_manifest(project, rule_blocks=["*"])
-    assert "matching file: .claude/rules/b.md\n" in project.kei("build").stderr
+SCOPED = "---\npaths: ['src/**']\n---\n## Length\n\nBe brief.\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "targets"),
+    [(".claude/rules/a.md", ["cursor"]), ("rules/a.md", ["claude", "cursor"])],
+)
+def test_an_agent_only_names_a_scoped_rule_that_claude_code_loads(project, source, targets):
+    project.write(source, SCOPED)
+    project.write("kei.toml", f"[export]\ntargets = {targets}")
+    write_manifest(project, rule_blocks=["a::*"])
+    assert "second time" not in project.kei("build").stderr
+    assert f"## Length\n\nSee `{source}`.\n" in read_agent(project)
+    assert "Be brief." not in read_agent(project)
+    assert "Be brief." in project.read(".cursor/agents/reviewer.md")
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "keys", "is_repeated"),
+    [
+        (".claude/rules/a.md", SCOPED, {"rule_blocks": ["a::length"]}, True),
+        (".claude/rules/a.md", SCOPED, {"tools": ["Bash"]}, False),
+        (".claude/rules/a.md", SCOPED.replace("paths", "globs"), {}, False),
+        (".claude/rules/a.md", SCOPED.replace("src/**", "**"), {}, False),
+        ("rules/a.md", SCOPED, {}, True),
+    ],
+)
+def test_an_agent_keeps_a_scoped_rule_that_it_might_miss(project, source, text, keys, is_repeated):
+    project.write(source, text)
+    write_manifest(project, **{"rule_blocks": ["a::*"]} | keys)
     warnings = project.kei("build", "--target=claude").stderr
-    assert "matching file: .claude/rules/b.md, rules/a.md\n" in warnings
+    assert "Be brief." in read_agent(project)
+    assert (f"matching file: {source}\n" in warnings) == is_repeated

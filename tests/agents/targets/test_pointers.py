@@ -9,6 +9,7 @@ POINTERS = [
     "# CLAUDE.md\n\nThis file provides guidance to Claude Code (claude.ai/code) when working with"
     " code in this repository.\n\n@AGENTS.md\n",
     "Read [AGENTS.md](./AGENTS.md) first.\n",
+    "You MUST read [AGENTS.md](AGENTS.md) before starting. It covers builds and reviews.\n",
 ]
 
 
@@ -36,3 +37,11 @@ def test_instructions_next_to_a_pointer_are_exported(project):
     assert project.read(".cursor/rules/GEMINI.mdc").endswith(
         "-->\n\n## Docs\n\nNever edit AGENTS.md.\n"
     )
+
+
+def test_a_link_among_instructions_also_needs_no_copy_for_claude(project):
+    project.write("AGENTS.md", "Be brief.\n")
+    project.write("CLAUDE.md", "Our rules are in [the guide](AGENTS.md). Never force a push.\n")
+    assert project.json("build", "--target=claude")["outputs"]["written"] == []
+    project.kei("build", "--target=codex")
+    assert "Never force a push." in project.read("AGENTS.md")

@@ -73,9 +73,9 @@ def test_a_nested_rule_is_exported_with_its_folder_as_scope(project):
 def test_a_nested_rule_on_request_stays_on_request(project):
     project.write("web/.cursor/rules/b.mdc", "---\ndescription: Releases\n---\nBe brief.")
     build(project, "claude", "copilot")
-    assert "on request, for `web/**`" in project.read(".claude/rules/rules-index.md")
-    copilots = project.read(".github/instructions/web/cursor/rules/b.instructions.md")
-    assert "applyTo" not in copilots
+    skill = parse_front_matter(project.read(".claude/skills/web-cursor-rules-b/SKILL.md"))
+    assert skill["description"] == "Releases (for `web/**`)"
+    assert not (project.root / ".claude/rules").exists()
 
 
 def test_a_tool_gets_no_copy_of_a_nested_file_that_it_reads_through_a_link(project):
@@ -87,7 +87,6 @@ def test_a_tool_gets_no_copy_of_a_nested_file_that_it_reads_through_a_link(proje
 
 def test_empty_globs_mean_always_or_on_request(project):
     build(project.copy(CASES / "empty-globs"), "cursor", "copilot")
-    warnings = build(project, "claude")
     always, asked = (
         parse_front_matter(project.read(f".cursor/rules/{n}.mdc")) for n in ("always", "on-request")
     )
@@ -97,16 +96,14 @@ def test_empty_globs_mean_always_or_on_request(project):
         parse_front_matter(project.read(".github/instructions/always.instructions.md"))["applyTo"]
         == "**"
     )
-    assert "applyTo" not in project.read(".github/instructions/on-request.instructions.md")
-    assert "Claude Code cannot load a rule on request" in warnings
-    index = project.read(".claude/rules/rules-index.md")
-    assert "`rules/on-request.mdc`: on request (Preparing a release)" in index
+    skill = parse_front_matter(project.read(".github/skills/on-request/SKILL.md"))
+    assert skill == {"name": "on-request", "description": "Preparing a release"}
 
 
 def test_descriptions_are_quoted_where_needed(project):
     build(project.copy(CASES / "description-quoting"), "cursor", "copilot")
     for name, description in {"retries": 'Retries: cap at 3 # per "job"', "flag": "true"}.items():
-        for file in (f".cursor/rules/{name}.mdc", f".github/instructions/{name}.instructions.md"):
+        for file in (f".cursor/rules/{name}.mdc", f".github/skills/{name}/SKILL.md"):
             assert parse_front_matter(project.read(file))["description"] == description
 
 
@@ -303,7 +300,7 @@ def test_real_rules_reach_every_tool(project):
     for fragment in project.json("list", "fragments"):
         slug, body = fragment["name"].rpartition("::")[0], fragment["body"]
         body = without_links(body)
-        assert body in texts[f".claude/rules/{slug}.md"]
+        assert body in texts.get(f".claude/rules/{slug}.md", "") + texts["AGENTS.md"]
         assert body in texts.get(f".cursor/rules/{slug}.mdc", "") + texts["AGENTS.md"]
         for context in ("AGENTS.md", "GEMINI.md"):
             assert body in texts[context] or f"`{fragment['source']}`" in files[context]
@@ -387,7 +384,7 @@ def test_a_claude_md_above_the_workspace_hides_agents_md(project, in_repository)
     build(inner, "claude")
     project.write("CLAUDE.md", "Be kind.\n")
     assert ("stops Claude Code from reading" in build(inner, "claude")) != in_repository
-    assert (inner.root / ".claude/rules/AGENTS.md").exists() == in_repository
+    assert (inner.root / "CLAUDE.md").exists() == in_repository
 
 
 @pytest.mark.parametrize(("target", "file"), [("gemini", "GEMINI.md"), ("codex", "AGENTS.md")])
@@ -409,6 +406,81 @@ def test_an_import_that_gemini_cli_cannot_follow_is_exported_to_it(project, text
     assert ("Be brief." in project.read("GEMINI.md")) != is_imported
 
 
-def test_a_glob_that_claude_code_widens_gets_a_warning(project):
-    project.write("rules/a.md", "---\npaths: ['db/*']\n---\nSort.\n")
-    assert "also matches subfolders" in build(project, "claude")
+@pytest.mark.parametrize(
+    ("globs", "written", "is_wider"),
+    [
+        (["db/*", "web/**/*.js"], ["db/*", "web/**/*.js", "!db/*/"], False),
+        (["*"], ["/*", "!/*/"], False),
+        (["db/*", "db/old/a"], ["db/*", "db/old/a"], True),
+    ],
+)
+def test_a_glob_for_one_folder_stays_out_of_its_subfolders(project, globs, written, is_wider):
+    project.write("rules/a.md", f"---\npaths: {globs}\n---\nSort.\n")
+    assert ("also matches subfolders" in build(project, "claude")) == is_wider
+    assert parse_front_matter(project.read(".claude/rules/a.md"))["paths"] == written
+
+
+@pytest.mark.parametrize(("tool", "file"), [("claude", "CLAUDE.md"), ("gemini", "GEMINI.md")])
+def test_agents_md_is_imported_instead_of_copied(project, tool, file):
+    project.write("AGENTS.md", "Be brief.\n\n@docs/a.md\n")
+    project.write("docs/a.md", "Be kind.\n")
+    project.write(file, "Use tabs.\n")
+    assert project.json("build", "--target", tool)["outputs"]["written"] == [file]
+    assert project.read(file).endswith("-->\n@./AGENTS.md\n<!-- kei:end -->\n")
+    assert "twice, since it also reads AGENTS.md" in build(project, "codex")
+    build(project, "codex", tool)  # AGENTS.md now repeats the tool's own file
+    assert "@./AGENTS.md" not in project.read(file)
+    assert len(files_containing(project, "Be brief.")) == 2
+
+
+def test_an_agents_md_that_gemini_cli_would_damage_is_copied(project):
+    project.write("AGENTS.md", "Ask @sam first.\n")
+    build(project, "gemini")
+    assert "Ask `@sam` first." in project.read("GEMINI.md")
+
+
+def test_with_every_target_an_unscoped_rule_is_written_once_for_copilot(project):
+    warnings = build(with_rules(project), "claude", "codex", "copilot", "cursor")
+    assert files_containing(project, "Use whole words.") == ["AGENTS.md"]
+    assert "\n@./AGENTS.md\n" in project.read("CLAUDE.md")
+    assert "twice" not in warnings
+
+
+def test_a_section_that_was_copied_by_hand_is_not_exported_again(project):
+    project.write("AGENTS.md", "## Logs\n\nNever log tokens.\n\n## Tone\n\nBe kind.\n")
+    project.write("CLAUDE.md", "## Logs\n\nNever log tokens.\n\n## Tone\n\nBe brief.\n")
+    build(project, "claude", "codex")
+    assert project.read("AGENTS.md").count("Never log tokens.") == 1
+    assert files_containing(project, "Never log tokens.") == ["AGENTS.md", "CLAUDE.md"]
+    assert ".claude/rules/AGENTS.md" in files_containing(project, "Be kind.")
+
+
+def test_a_copy_with_a_narrower_scope_does_not_count(project):
+    project.write(".claude/rules/a.md", "---\npaths: ['src/**']\n---\nBe brief.\n")
+    project.write("rules/b.md", "Be brief.\n")
+    assert project.json("build", "--target=claude")["outputs"]["written"] == [".claude/rules/b.md"]
+
+
+def test_an_index_leaves_out_what_agents_md_already_names(project):
+    project.write("AGENTS.md", "For the API, see ./api/AGENTS.md.\n")
+    for folder in ("api", "web/api"):
+        project.write(f"{folder}/AGENTS.md", "Be brief.\n")
+    build(project, "codex", "gemini")
+    assert re.findall(r"- `(.*?)`", project.read("AGENTS.md")) == ["web/api/AGENTS.md"]
+    assert "More rules" not in project.read("GEMINI.md")
+
+
+def test_an_agents_md_inside_a_skill_is_not_exported(project):
+    project.write("CLAUDE.md", "@AGENTS.md\n")
+    project.write("AGENTS.md", "Be brief.\n")
+    project.write("web/.agents/skills/react/AGENTS.md", "Prefer hooks. " * 3000)
+    result = project.json("build", "--target=claude,codex")
+    assert (result["outputs"]["written"], result["warnings"]) == ([], [])
+
+
+@pytest.mark.parametrize("personal", ["CLAUDE.local.md", "rules/mine.local.md"])
+def test_a_personal_import_does_not_change_a_nested_files_export(project, personal):
+    project.write("api/AGENTS.md", "Be brief.\n")
+    build(project, "codex")
+    project.write(personal, f"@{'../' * personal.count('/')}api/AGENTS.md\n")
+    project.kei("build", "--check", "--target=codex")

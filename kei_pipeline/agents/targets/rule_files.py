@@ -22,7 +22,6 @@ from kei_pipeline.records import Fragment, Source
 from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.gemini_syntax import escape_gemini_imports
 from kei_pipeline.sources.imports import find_file_imports
-from kei_pipeline.sources.moved_sections import KEPT_NAME_KEY
 from kei_pipeline.sources.tool_files import CodingToolFileReader
 from kei_pipeline.sources.tool_paths import (
     RULE_FILES,
@@ -91,7 +90,8 @@ class ExportedSource(NamedTuple):
     def has_own_place(self) -> bool:
         """Whether its author keeps it out of the root's context file, as with `api/AGENTS.md`."""
         is_nested = bool(strip_file_name(self.source.path, RULE_FILES))
-        return is_nested or KEPT_NAME_KEY in self.source.header
+        is_moved = not self.fragment_names[0].startswith(f"{self.source.slug}::")  # by `kei move`
+        return is_nested or is_moved
 
     @property
     def front_matter(self) -> FrontMatter:

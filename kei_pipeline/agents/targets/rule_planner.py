@@ -6,17 +6,13 @@ read in the generated part of `AGENTS.md`. Where a duplicate cannot be avoided, 
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from pathlib import Path
 
 from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.loaded_files import LoadedSources, ToolFiles
+from kei_pipeline.agents.targets.missing_sources import MissingSourceFinder, exclude_fragments
 from kei_pipeline.agents.targets.output_plan import OutputPlan
-from kei_pipeline.agents.targets.pointers import (
-    find_linked_context_files,
-    is_pointer,
-)
 from kei_pipeline.agents.targets.rule_files import (
     ContextFileRegion,
     ExportedSource,
@@ -44,16 +40,10 @@ from kei_pipeline.agents.targets.tools import (
     rules_index_path,
 )
 from kei_pipeline.outputs.markers import REGION_END, is_generated
-from kei_pipeline.records import ALWAYS, Selector
 from kei_pipeline.sources.gemini_syntax import find_gemini_imports
 from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
-from kei_pipeline.sources.tool_paths import (
-    RULE_FILES,
-    strip_file_name,
-)
 from kei_pipeline.store.outputs import load_fragment_priorities
 from kei_pipeline.text.markdown import has_visible_text
-from kei_pipeline.workspace import real_path
 
 _AGENTS_MD_IMPORT = "@./AGENTS.md"
 _PATH = re.compile(r"[\w./-]*\w")
@@ -87,7 +77,7 @@ class RuleExportPlanner:
         self._load_priorities = partial(load_fragment_priorities, catalog.store)
         self._exports = find_exportable_sources(catalog, self._files)
         self._native = LoadedSources(tool_files, catalog)
-        self._pointers = _find_pointer_fragments(self._exports, self._native.importers)
+        self._missing = MissingSourceFinder(self._exports, self._native)
         self._skills = SkillPlanner(plan, tool_files, self._native, tools)
         self._tools = tools
         self._agents_md_index = ""
@@ -110,7 +100,7 @@ class RuleExportPlanner:
         for tool in other_tools:
             missing = self._find_missing(tool)
             if tool in readers:
-                missing = _exclude_fragments(missing, self._in_agents_md)
+                missing = exclude_fragments(missing, self._in_agents_md)
             if tool is COPILOT:
                 missing = self._leave_to_claude_rules(missing)
             self._warn_about_leftover_claude_files(tool, missing)
@@ -127,7 +117,7 @@ class RuleExportPlanner:
 
     def _find_missing(self, tool: TargetTool) -> list[ExportedSource]:
         """Return what to export to a tool, and warn about what it only has a link to."""
-        missing, linked = self._split_missing_and_linked(tool)
+        missing, linked = self._missing.find(tool)
         limitation = (
             f"loads these files only if the model follows the link in {tool.context_file};"
             " to load them always, import them with `@`"
@@ -135,33 +125,15 @@ class RuleExportPlanner:
         self._warn(tool, limitation, linked)
         return missing
 
-    def _split_missing_and_linked(
-        self, tool: TargetTool
-    ) -> tuple[list[ExportedSource], list[ExportedSource]]:
-        """Of what a tool does not load, leave out pointers and text that it has in another file."""
-        loaded = [each for each in self._exports if self._native.loads(tool, each.real_path)]
-        unloaded = [each for each in self._exports if not self._native.loads(tool, each.real_path)]
-        unloaded = _exclude_fragments(unloaded, self._pointers | _find_copies(unloaded, loaded))
-        linked = {
-            str(real_path(Path(export.real_path).parent / path))
-            for export in (loaded if tool.import_depth else ())
-            if _may_have_pointers(export, self._native.importers)
-            for each in export.fragments
-            for path in find_linked_context_files(each, is_only_pointer=each.name in self._pointers)
-        }
-        return (
-            [export for export in unloaded if export.real_path not in linked],
-            [export for export in unloaded if export.real_path in linked],
-        )
-
     def _plan_agents_md_import(self, tool: TargetTool) -> None:
         """Give a tool one line that imports `AGENTS.md`, if that can replace a copy."""
         path = resolve_output_path(self._workspace, tool.context_file)
-        if path not in self._plan.regions:  # an earlier `--target` may have written the line
-            if f"-->\n{_AGENTS_MD_IMPORT}\n" in (self._files.text(path) or ""):
-                self._native.add_import(tool, CODEX.context_file)
-        elif tool in self._tools and path == tool.context_file and self._should_import(tool):
-            self._plan.regions[path] = _AGENTS_MD_IMPORT
+        regions = self._plan.regions
+        if tool in self._tools and path == tool.context_file and self._should_import(tool):
+            regions[path] = _AGENTS_MD_IMPORT
+        # An earlier `--target` may have written the line, or the file may be a link to one with it.
+        leftover = "" if path in regions else self._files.text(path) or ""
+        if regions.get(path) == _AGENTS_MD_IMPORT or f"-->\n{_AGENTS_MD_IMPORT}\n" in leftover:
             self._native.add_import(tool, CODEX.context_file)
 
     def _should_import(self, tool: TargetTool) -> bool:
@@ -171,19 +143,14 @@ class RuleExportPlanner:
         if text is None:  # Copilot would read the rules both there and in `.claude/rules/`
             is_needed = tool is CLAUDE and CODEX in self._tools and COPILOT in self._tools
         else:
-            path = self._files.resolve(CODEX.context_file)
-            missing, _ = self._split_missing_and_linked(tool)
-            is_needed = any(  # the import would bring back any section that the tool already has
-                each.real_path == path
-                and each.applies_always
-                and self._pointers.union(each.fragment_names).issuperset(each.all_fragment_names)
-                for each in missing
+            is_needed = self._missing.lacks_whole_file(
+                tool, self._files.resolve(CODEX.context_file)
             )
         if not is_needed or (tool is GEMINI and not self._survives_gemini_import(text or "")):
             return False
         if CODEX not in self._tools and not self._has_leftover_region():
             return True
-        missing, _ = self._split_missing_and_linked(CODEX)
+        missing = self._missing.find(CODEX).to_export
         inlined, _ = _split_inlined_and_indexed(missing, inline_scoped=True)
         is_repeated = any(self._native.loads(tool, each.real_path) for each in inlined)
         return not is_repeated and bool(text or inlined)
@@ -208,7 +175,7 @@ class RuleExportPlanner:
             else:
                 continue
             self._warn(COPILOT, limitation, [export])
-        return _exclude_fragments(missing, self.in_claude_rules)
+        return exclude_fragments(missing, self.in_claude_rules)
 
     def _warn_about_leftover_claude_files(
         self, tool: TargetTool, missing: list[ExportedSource]
@@ -374,9 +341,7 @@ class RuleExportPlanner:
         native, tools = self._native, self._tools
         claude_md = resolve_output_path(self._workspace, CLAUDE.context_file)
         # Claude Code falls back to AGENTS.md when there is no CLAUDE.md.
-        claude_falls_back = not self._tool_files.has_claude_md and not native.reads_agents_md(
-            CLAUDE
-        )
+        claude_falls_back = not (self._tool_files.has_claude_md or native.reads_agents_md(CLAUDE))
         if claude_falls_back and CLAUDE in tools:
             self._plan.regions[claude_md] = _CLAUDE_MD_PLACEHOLDER
             claude_falls_back = False
@@ -416,57 +381,10 @@ class RuleExportPlanner:
             self._plan.add_limitation(tool, limitation, export.source.path)
 
 
-def _find_pointer_fragments(
-    exports: list[ExportedSource], sources_with_imports: Collection[str]
-) -> frozenset[str]:
-    return frozenset(
-        fragment.name
-        for export in exports
-        if _may_have_pointers(export, sources_with_imports)
-        for fragment in export.fragments
-        if is_pointer(fragment, Path(export.real_path).parent)
-    )
-
-
-def _may_have_pointers(export: ExportedSource, sources_with_imports: Collection[str]) -> bool:
-    """A source on request keeps its pointers, since it says when to follow them."""
-    path = export.source.path
-    is_context_file = strip_file_name(path, RULE_FILES) is not None
-    return (is_context_file or path in sources_with_imports) and not export.on_request
-
-
-def _find_copies(exports: list[ExportedSource], loaded: list[ExportedSource]) -> set[str]:
-    """Return the fragments whose text is in `loaded` too, as when a team copies files by hand."""
-
-    def list_sections(sources: list[ExportedSource]) -> set[str]:
-        return {name.rpartition("::")[2] for each in sources for name in each.fragment_names}
-
-    def list_texts(sources: list[ExportedSource]) -> Iterator[tuple[str, str, Selector]]:
-        for export in sources:
-            if not shared.isdisjoint(list_sections([export])):  # most files need not be loaded
-                scope = ALWAYS if export.applies_always else export.source.selector
-                yield from ((f.name, f.markdown, scope) for f in export.fragments if f.body)
-
-    shared = list_sections(exports) & list_sections(loaded)
-    known = {(text, scope) for _, text, scope in list_texts(loaded)}
-    return {
-        name
-        for name, text, scope in list_texts(exports)
-        if (text, scope) in known or (text, ALWAYS) in known
-    }
-
-
 def _exclude_named(exports: Iterable[ExportedSource], text: str) -> list[ExportedSource]:
     """Leave out of an index the files that a tool's own context already sends it to."""
     named = {path.removeprefix("./") for path in _PATH.findall(text)}
     return [export for export in exports if export.source.path not in named]
-
-
-def _exclude_fragments(
-    exports: Iterable[ExportedSource], names: Collection[str]
-) -> list[ExportedSource]:
-    remainders = (export.exclude(names) for export in exports)
-    return [export for export in remainders if export.fragment_names]
 
 
 def _split_inlined_and_indexed(

@@ -484,3 +484,18 @@ def test_a_personal_import_does_not_change_a_nested_files_export(project, person
     build(project, "codex")
     project.write(personal, f"@{'../' * personal.count('/')}api/AGENTS.md\n")
     project.kei("build", "--check", "--target=codex")
+
+
+def test_a_gemini_md_that_is_a_link_to_claude_md_shares_its_import(project):
+    project.write("AGENTS.md", "Be brief.\n")
+    project.write("CLAUDE.md", "Be kind.\n")
+    (project.root / "GEMINI.md").symlink_to("CLAUDE.md")
+    build(project, "claude", "gemini")
+    assert files_containing(project, "Be brief.") == ["AGENTS.md"]
+
+
+def test_a_moved_section_is_not_copied_back(project):
+    project.write("AGENTS.md", "Be brief.\n\n## Wording\n\nNever write utilize.\n")
+    project.kei("move", "AGENTS::wording", "--paths", "docs/**", "--write")
+    build(project, "codex", "gemini")
+    assert "utilize" not in project.read("AGENTS.md") + project.read("GEMINI.md")

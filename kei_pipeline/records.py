@@ -96,10 +96,10 @@ class SourceFile(NamedTuple):
     """The selector that it inherits from its folder, or from the files that import it."""
     imports: tuple[tuple[int, str], ...] = ()
     """The line and the source path of each `@` import."""
-    kept_name: str = ""
-    """The fragment name that its first section had before `kei move` put it here."""
+    kept_names: tuple[tuple[int, str], ...] = ()
+    """The line and the fragment name of each comment that `kei move` has written in it."""
     moved_sections: tuple[str, ...] = ()
-    """The names of its former sections that other files keep, and that it cannot use again."""
+    """The names of its former sections that such comments keep, and that it cannot use again."""
 
 
 class Source(NamedTuple):

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, Rule
+from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.text.markdown import (
     BOLD,
     END_BOLD,
@@ -147,9 +148,11 @@ class FragmentOutline:
         tree = MarkdownBlockTree(truncate_to_line_limit(self.fragment.body), offset)
         headings = {offset + heading.first: heading for heading in tree.headings}
         top_level_lines = [line for line, heading in headings.items() if heading.level == 1]
-        has_title = not self.fragment.heading and top_level_lines == [offset]
+        base_name = get_base_name(self.fragment.name)
+        is_start_of_file = not self.fragment.heading and base_name == self.fragment.name
+        has_title = is_start_of_file and top_level_lines == [offset]
         # The level and passage of each, and the name that its subsections start with.
-        open_sections = [(0, self._root, self.fragment.name)]
+        open_sections = [(0, self._root, base_name)]
         name_counts = Counter[str]()
         blocks: list[MarkdownBlock] = []
         for block in sorted([*tree.blocks, *tree.html], key=lambda each: each.line):

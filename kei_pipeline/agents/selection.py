@@ -16,6 +16,7 @@ from kei_pipeline.agents.manifest import AgentManifest
 from kei_pipeline.agents.outline import FragmentOutline, TextUnits, split_part_name
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.records import Fragment, Notice, Pack, PackItemChoice, Rule
+from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import (
     load_fragment_names_by_source,
@@ -76,6 +77,15 @@ class FragmentCatalog:
         return {fragment.name: fragment for fragment in load_fragments(self.store)}
 
     @cached_property
+    def _by_base_name(self) -> dict[str, list[Fragment]]:
+        """Each fragment together with the pieces that `kei move` has cut from it."""
+        groups: dict[str, list[Fragment]] = {}
+        for name, fragment in self.by_name.items():
+            group = groups.setdefault(base_name := get_base_name(name), [])
+            group.insert(0 if name == base_name else len(group), fragment)
+        return groups
+
+    @cached_property
     def rulebook(self) -> list[Fragment]:
         """All fragments except those of brands, which only an exact name can select."""
         return [fragment for fragment in self.by_name.values() if fragment.kind != "brand"]
@@ -129,12 +139,13 @@ class FragmentCatalog:
         return self._by_entry[entry]
 
     def _match_fragments(self, entry: str) -> list[FragmentMatch]:
-        if entry in self.by_name:
-            return [FragmentMatch(self.by_name[entry])]
+        if entry in self._by_base_name:
+            return list(map(FragmentMatch, self._by_base_name[entry]))
         if not is_glob(entry):
             return []
         matches = make_name_glob_matcher(entry)
-        return [FragmentMatch(each) for each in self.rulebook if matches(each.name)]
+        groups = (group for name, group in self._by_base_name.items() if matches(name))
+        return [FragmentMatch(each) for group in groups for each in group if each.kind != "brand"]
 
     def _match_parts(self, entry: str) -> list[FragmentMatch]:
         name, part = split_part_name(entry)
@@ -153,14 +164,15 @@ class FragmentCatalog:
 
     def _match_subsections(self, entry: str) -> list[FragmentMatch]:
         matches = make_name_glob_matcher(entry)
-        candidates = self._match_fragments(split_part_name(entry)[0])
-        outlines = (self.get_outline(each.fragment.name) for each in candidates)
-        return [
-            FragmentMatch(outline.fragment, outline.find_subsection_units(name))
-            for outline in outlines
-            for name in outline.subsections
-            if matches(name)
-        ]
+        found = []
+        for fragment, _ in self._match_fragments(split_part_name(entry)[0]):
+            if fragment.name != get_base_name(fragment.name) and matches(fragment.name):
+                found.append(FragmentMatch(fragment))
+                continue
+            outline = self.get_outline(fragment.name)
+            names = filter(matches, outline.subsections)
+            found += (FragmentMatch(fragment, outline.find_subsection_units(n)) for n in names)
+        return found
 
     def _suggest_part(self, name: str, part: str) -> str:
         if name not in self.by_name:
@@ -213,7 +225,7 @@ def select_agent_fragments(
             builder.add(entry)
     return AgentSelection(
         builder.build(manifest.name),
-        frozenset(entry.matches[0].fragment.name for entry in entries if entry.is_explicit),
+        frozenset(m.fragment.name for entry in entries if entry.is_explicit for m in entry.matches),
         builder.list_excerpt_rules(),
         tuple(_list_former_id_warnings(manifest, entries, catalog.store)),
     )
@@ -244,7 +256,7 @@ class _RuleBlocksEntry(NamedTuple):
         """Whether the manifest selects one fragment, subsection or rule by its exact name."""
         if self.category is not None or self.excludes:
             return False
-        return not is_glob(self.text.removeprefix(self.matches[0].fragment.name))
+        return not is_glob(self.text.removeprefix(get_base_name(self.matches[0].fragment.name)))
 
     @property
     def label(self) -> str:
@@ -315,7 +327,8 @@ class _RulePackBuilder:
                 for match in entry.matches:
                     self._exclusions.setdefault(match.fragment.name, []).append((entry, match))
             elif entry.is_explicit:
-                self._explicit.setdefault(entry.matches[0].fragment.name, []).extend(entry.matches)
+                for match in entry.matches:
+                    self._explicit.setdefault(match.fragment.name, []).append(match)
         self._order: list[tuple[str, str]] = []
         """The name of each fragment in the pack, with the reason why it was first taken."""
         self._taken: dict[str, Fragment] = {}

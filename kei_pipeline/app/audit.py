@@ -33,8 +33,9 @@ def audit_workspace(
     with open_synced_store(workspace) as (store, warnings):
         report = audit_rules(store, workspace, write=write, progress=progress)
         report = replace(report, warnings=(*warnings, *report.warnings))
-        unread = find_unconfigured_rule_files(workspace)
-        return WorkspaceAuditResult(report, unread, build_context_report(store, workspace))
+    files = scan_sources(workspace).files
+    unread = list_unread_rule_files(workspace, {file.path: file.text for file in files})
+    return WorkspaceAuditResult(report, unread, build_context_report(workspace, files))
 
 
 def find_unconfigured_rule_files(workspace: Workspace) -> list[UnreadRuleFile]:

@@ -1,40 +1,21 @@
 """Report what the coding tools load in every session, and move sections out of that context."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 from typing import Any, NamedTuple
 
-from kei_pipeline.agents.move_plan import MovePlan, plan_move
-from kei_pipeline.agents.move_suggestions import (
-    MIN_SECTION_TOKENS,
-    MoveSuggestion,
-    SectionScopeClassifier,
-)
+from kei_pipeline.agents.move.plan import MovePlan, MovePlanner
+from kei_pipeline.agents.move.sections import INDEX_HEADING, Section, SectionedFile
+from kei_pipeline.agents.move.suggestions import MoveSuggestion, suggest_moves
 from kei_pipeline.agents.pack_report import ESTIMATE_NOTE
-from kei_pipeline.agents.session_context import (
-    SessionContext,
-    measure_session_contexts,
-    resolve_source_path,
-)
+from kei_pipeline.agents.session_context import SessionContext, measure_session_contexts
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import Notice
-from kei_pipeline.rulebook.open_store import open_synced_store
+from kei_pipeline.records import Notice, SourceFile
 from kei_pipeline.sources.project import list_project_files
 from kei_pipeline.sources.scan import scan_sources
-from kei_pipeline.store import Store
-from kei_pipeline.store.rulebook import (
-    find_fragment,
-    load_fragment_names,
-    load_fragment_rules,
-    load_source_fragments,
-)
 from kei_pipeline.text.globs import expand_braces, path_matcher
-from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace, real_path
-
-MAX_SUGGESTIONS = 30
 
 
 class ContextReport(NamedTuple):
@@ -51,24 +32,28 @@ class ContextReport(NamedTuple):
 
 class MoveResult(NamedTuple):
     plan: MovePlan
+    diff: str
     written: bool
     warnings: tuple[Notice, ...]
 
     def as_json(self) -> dict[str, Any]:
+        plan = self.plan
         return {
-            "fragment": self.plan.fragment.name,
-            "destination": self.plan.destination,
-            "diff": self.plan.diff,
-            "tools": [{"tool": tool.name, "access": how} for tool, how in self.plan.access.items()],
+            "fragment": plan.name,
+            "destination": plan.destination.path,
+            "diff": self.diff,
+            "tools": [{"tool": t.name, "access": plan.describe_access(t)} for t in plan.tools],
             "written": self.written,
         }
 
 
-def build_context_report(store: Store, workspace: Workspace) -> ContextReport:
-    """Measure each tool's context, and suggest the moves that save the most."""
+def build_context_report(workspace: Workspace, files: Sequence[SourceFile]) -> ContextReport:
+    """Measure each tool's context, and suggest moves. `files` are all the workspace's sources."""
     contexts = measure_session_contexts(workspace)
-    suggestions = islice(_suggest_moves(store, workspace, contexts), MAX_SUGGESTIONS)
-    return ContextReport(contexts, sorted(suggestions, key=lambda each: -each.saved_tokens))
+    planner = MovePlanner(workspace, files, contexts)
+    loaded = [file for file in files if file.kind == "rule" and planner.find_tools_loading(file)]
+    project_files = list_project_files(workspace) if loaded else []
+    return ContextReport(contexts, suggest_moves(planner, loaded, project_files))
 
 
 def move_section(
@@ -76,44 +61,39 @@ def move_section(
     name: str,
     globs: Sequence[str],
     *,
-    description: str | None = None,
+    description: str = "",
     write: bool = False,
 ) -> MoveResult:
-    """Scope a fragment to `globs`, or make it a skill if there are none. Only `write` saves."""
+    """Scope a section to `globs`, or make it a skill if there are none. Only `write` saves."""
     _validate_globs(globs)
-    with open_synced_store(workspace) as (store, warnings):
-        fragment = find_fragment(store, name)
-        if fragment is None:
-            hint = did_you_mean(name, load_fragment_names(store))
-            raise KeiError(f"no fragment is named '{name}'{hint or '; see `kei list fragments`'}")
-    files = {file.path: file for file in scan_sources(workspace).files}
-    if fragment.source not in files:
-        raise KeiError("cannot be read, so its sections cannot be moved", fragment.source)
-    contexts = measure_session_contexts(workspace)
-    plan = plan_move(workspace, files, fragment, contexts, globs, description)
+    scan = scan_sources(workspace)
+    source, section = _find_section(scan.files, name)
+    planner = MovePlanner(workspace, scan.files, measure_session_contexts(workspace))
+    plan = planner.plan(source, section, globs, description)
+    changes = list(planner.list_changes(plan))
     if write:
-        for change in plan.changes:
+        for change in changes:
             write_file(real_path(workspace.locate(change.path)), change.data)
-    return MoveResult(plan, write, (*warnings, *_warn_about_unmatched_globs(workspace, globs)))
+    warnings = (*workspace.warnings, *scan.warnings, *_warn_about_unmatched_globs(workspace, globs))
+    return MoveResult(plan, "".join(change.diff for change in changes), write, warnings)
 
 
-def _suggest_moves(
-    store: Store, workspace: Workspace, contexts: list[SessionContext]
-) -> Iterator[MoveSuggestion]:
-    """Yield the moves that `kei move` would accept, for the largest sections first."""
-    loaded = {path for context in contexts for path in context.files}
-    files = {file.path: file for file in scan_sources(workspace).files}
-    sources = [path for path in files if resolve_source_path(workspace, path) in loaded]
-    classifier = SectionScopeClassifier(list_project_files(workspace))
-    for fragment in sorted(load_source_fragments(store, sources), key=lambda f: -len(f.markdown)):
-        tokens = estimate_tokens(fragment.markdown)
-        if tokens < MIN_SECTION_TOKENS:
-            continue
-        if suggestion := classifier.suggest(fragment, load_fragment_rules(store, fragment.name)):
-            with suppress(KeiError):
-                plan = plan_move(workspace, files, fragment, contexts, suggestion.globs)
-                if (saved := tokens - estimate_tokens(plan.remaining_text)) > 0:
-                    yield suggestion._replace(saved_tokens=saved)
+def _find_section(files: Sequence[SourceFile], name: str) -> tuple[SectionedFile, Section]:
+    name = unicodedata.normalize("NFC", name)
+    slug = name.rpartition("::")[0]
+    names = []
+    rule_files = (file for file in files if file.kind == "rule")
+    for source in map(SectionedFile, sorted(rule_files, key=lambda file: file.slug != slug)):
+        for section in source.sections:
+            if name and section.name == name:
+                return source, section
+            names.append(section.name)
+        if fragment := next((each for each in source.fragments if each.name == name), None):
+            is_index = fragment.heading == INDEX_HEADING
+            problem = "tools find moved sections by it" if is_index else "it has no heading"
+            raise KeiError(f"cannot move '{name}': {problem}", fragment.source, fragment.line)
+    hint = did_you_mean(name, names) or "; see `kei list fragments` and `kei show FRAGMENT`"
+    raise KeiError(f"no section of a rule file is named '{name}'{hint}")
 
 
 def _validate_globs(globs: Sequence[str]) -> None:

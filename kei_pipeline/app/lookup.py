@@ -30,6 +30,7 @@ from kei_pipeline.store.rulebook import (
     find_fragment,
     load_decisions,
     load_fragment_names,
+    load_fragment_pieces,
     load_fragment_rules,
     load_fragments,
     load_rules,
@@ -206,8 +207,10 @@ def _describe_fragment(store: Store, name_or_dna: str) -> Json | None:
 
 def _describe_subsection(store: Store, name: str) -> Json | None:
     """Describe a subsection. Its body is the text that an agent gets by selecting it."""
-    outline = _load_fragment_outline(store, split_part_name(name)[0])
-    if outline is None or name not in outline.subsections:
+    pieces = load_fragment_pieces(store, split_part_name(name)[0])
+    outlines = (FragmentOutline(each, load_fragment_rules(store, each.name)) for each in pieces)
+    outline = next((each for each in outlines if name in each.subsections), None)
+    if outline is None:
         return None
     units = outline.add_context(outline.find_subsection_units(name))
     return {

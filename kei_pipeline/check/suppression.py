@@ -111,7 +111,8 @@ class FindingSuppressor:
     def _is_ignored(self, finding: Finding, ignored_lines: Mapping[int, list[str]]) -> bool:
         """Return whether a comment names the finding's rule, its fragment or its file."""
         rule = finding.rule
-        names = (rule.id, rule.fragment, rule.fragment.partition("::")[0])
+        base_name = rule.id.partition("#")[0]  # not its fragment, if `kei move` has split that
+        names = (rule.id, rule.fragment, base_name, rule.fragment.partition("::")[0])
         for line in quoted_line_numbers(finding):
             for glob in ignored_lines.get(line, ()):
                 with suppress(GlobExpansionLimitError):  # a bad comment must not stop the check

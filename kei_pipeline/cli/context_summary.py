@@ -32,7 +32,7 @@ def format_context_summary(
     shown = report.suggestions[:max_suggestions]
     for suggestion in shown:
         yield StyledLine(f"  {suggestion.saved_tokens:>5,}  {suggestion.command}")
-        location = f"{suggestion.fragment.source}:{suggestion.fragment.line}"
+        location = f"{suggestion.source}:{suggestion.line}"
         yield StyledLine(f"         {location}: {suggestion.reason}", "aside")
     if omitted := len(report.suggestions) - len(shown):
         yield StyledLine(f"  and {omitted:,} more (`kei pack`)", "aside")

@@ -14,6 +14,7 @@ from kei_pipeline.records import Fragment, ParsedSource, Rule, make_rule_id
 from kei_pipeline.rulebook.search import extract_query_words
 from kei_pipeline.rulebook.versions import BlockPath, FragmentChanges, register_fragment_versions
 from kei_pipeline.sources.git.blame import BlameDates
+from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import (
     add_rule_aliases,
@@ -93,7 +94,10 @@ def _find_truncated_ids(rules: Iterable[Rule]) -> Iterator[tuple[str, str]]:
         parts = _OLD_SENTENCE_BREAK.split(rule.statement) if ". " in rule.statement else []
         if 1 < len(parts) <= _MAX_PARTS and len(parts) > len(split_sentences(rule.statement)):
             for start, end in combinations(range(len(parts) + 1), 2):
-                yield make_rule_id(rule.fragment, " ".join(parts[start:end])), rule.id
+                yield (
+                    make_rule_id(get_base_name(rule.fragment), " ".join(parts[start:end])),
+                    rule.id,
+                )
 
 
 def find_rule_and_fragment_renames(

@@ -18,7 +18,7 @@ from kei_pipeline.records import (
     Source,
     SourceFile,
 )
-from kei_pipeline.sources.moved_sections import read_kept_name
+from kei_pipeline.sources.moved_sections import NAME_COMMENT_START
 from kei_pipeline.sources.tool_paths import folder_glob, get_rule_scope_folder, translate_tool_globs
 from kei_pipeline.text.frontmatter import FrontMatter, split_front_matter, split_globs
 from kei_pipeline.text.markdown import (
@@ -115,7 +115,7 @@ def parse_file_scope(front_matter: FrontMatter, path: str) -> Selector:
     always_apply = front_matter.text("alwaysApply").lower()
     if always_apply in _TRUE_VALUES:
         return Selector()
-    is_moved_skill = path.endswith("/SKILL.md") and read_kept_name(front_matter)
+    is_moved_skill = path.endswith("/SKILL.md") and NAME_COMMENT_START in front_matter.body
     if not (always_apply or is_moved_skill or path.lower().endswith(_ON_REQUEST_SUFFIXES)):
         return Selector()
     folder = get_rule_scope_folder(path)
@@ -133,7 +133,7 @@ def parse_scope_globs(front_matter: FrontMatter) -> list[str]:
 def find_lines_outside_fragments(file: SourceFile, parsed: ParsedSource) -> list[int]:
     """Return the numbers of the lines that are not in the front matter, title or any fragment."""
     lines = file.text.split("\n")
-    kept = set(range(1, split_front_matter(file.text).body_line))
+    kept = {*range(1, split_front_matter(file.text).body_line), *dict(file.kept_names)}
     for fragment in parsed.fragments:
         body = fragment.body.split("\n")
         if lines[fragment.body_line - 1 : fragment.body_line - 1 + len(body)] == body:
@@ -168,31 +168,42 @@ def _make_fragments(document: SourceDocument, source: Source) -> Iterator[Fragme
     lines, body_line = document.front_matter.body.split("\n"), document.front_matter.body_line
     title_spans = {(title.first, title.end) for title in document.headings if title.level == 1}
 
-    # Empty headings mark the start of the text, the line limit and the end of the text.
+    # Empty headings mark the start of the text, kept names, the line limit and the end of the text.
     start_of_text = Heading(0, "", 0, 0)
-    boundaries = [start_of_text, *(heading for heading in document.headings if heading.level == 2)]
+    kept_names = {
+        Heading(0, "", line - body_line, line - body_line + 1): name
+        for line, name in file.kept_names
+        if 0 <= line - body_line < (unparsed or len(lines))
+    }
+    starts = [*kept_names, *(heading for heading in document.headings if heading.level == 2)]
+    boundaries = [start_of_text, *sorted(starts, key=lambda heading: heading.first)]
     if unparsed:
         boundaries.append(Heading(0, "", unparsed, unparsed))
     boundaries.append(Heading(0, "", len(lines), len(lines)))
 
     taken = set(file.moved_sections)
-    first_section = boundaries[1]
     slug_counts = Counter[str]()
     for heading, following in pairwise(boundaries):
         first, end = _trim_blank_lines(lines, heading.end, following.first)
         if heading is start_of_text and (first == end or (first, end) in title_spans):
             continue
-        slug = _UNPARSED_SECTION if heading.first == unparsed else slugify(heading.text)
-        slug = slug or _ROOT_SECTION
-        slug_counts[slug] += 1
-        section = make_unique_name(slug, taken, slug_counts[slug])
-        taken.add(section)
+        name = kept_names.get(heading)
+        if name and first == end:  # the comment names the section below it
+            kept_names.setdefault(following, name)
+            continue
+        if name is None:
+            slug = _UNPARSED_SECTION if heading.first == unparsed else slugify(heading.text)
+            slug = slug or _ROOT_SECTION
+            slug_counts[slug] += 1
+            section = make_unique_name(slug, taken, slug_counts[slug])
+            taken.add(section)
+            name = f"{file.slug}::{section}"
         span = range(body_line + heading.first, body_line + end)
-        kept_name = file.kept_name if heading is first_section else ""
         yield Fragment(
-            name=kept_name or f"{file.slug}::{section}",
+            name=name,
             source=file.path,
-            line=body_line + (first if heading is start_of_text else heading.first),
+            line=body_line
+            + (heading.first if heading.level or heading.first == unparsed else first),
             heading=heading.text,
             body="\n".join(lines[first:end]),
             body_line=body_line + first,

@@ -297,7 +297,7 @@ def _add_parse_inputs_to_digest(file: SourceFile, reader_version: str) -> Source
         file.personal,
         file.inherited,
         file.imports,
-        file.kept_name,
+        file.kept_names,
         file.moved_sections,
     )
     return file._replace(digest=digest(reader_version, repr(properties), file.digest))

@@ -119,6 +119,13 @@ def find_fragment(store: Store, name: str) -> Fragment | None:
     return _row_to_fragment(rows[0]) if rows else None
 
 
+def load_fragment_pieces(store: Store, name: str) -> list[Fragment]:
+    """Return a fragment, and then the pieces that `kei move` has cut from it."""
+    # These bounds select the names that start with `name/`, since "0" is the character after "/".
+    query = f"{_SELECT_FRAGMENTS} WHERE name = ? OR (name > ? AND name < ?) ORDER BY name"
+    return list(map(_row_to_fragment, store.execute(query, (name, f"{name}/", f"{name}0"))))
+
+
 def load_fragment_names(store: Store) -> list[str]:
     return [name for (name,) in store.execute(f"SELECT name FROM fragments {_FRAGMENT_ORDER}")]
 

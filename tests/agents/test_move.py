@@ -1,10 +1,18 @@
 """`kei move`, and the report of what each tool loads in every session."""
 
+import json
 import shlex
 import shutil
+from itertools import permutations
 
 import pytest
 
+from kei_pipeline.records import make_rule_id
+from kei_pipeline.rulebook.guards.config import (
+    format_guards_file_entry,
+    is_guard_entry_unedited,
+    parse_guards_file_entries,
+)
 from kei_pipeline.text.links import replace_link_addresses
 
 AGENTS = """# Shop
@@ -21,6 +29,36 @@ Never use tabs.
 ## Releasing
 
 Tag the commit first.
+"""
+CHAPTERS = """# Shop
+
+Never use tabs.
+
+# Workflows
+
+Never use `latest`.
+
+## Scripts
+
+### Quoting
+
+Never write "utilize".
+
+```sh
+deploy --now
+```
+
+### Errors
+
+Never write "leverage".
+
+# Style
+
+Never use semicolons.
+
+# Notes
+
+Never shout.
 """
 RULE_FILE = ".claude/rules/wording.md"
 MANIFEST = (
@@ -62,8 +100,8 @@ def test_a_move_only_shows_a_diff_until_it_is_asked_to_write(shop):
 def test_the_section_arrives_and_its_file_points_to_it(shop):
     move_wording(shop, "--write")
     assert shop.read(RULE_FILE) == (
-        '---\npaths: ["docs/**/*"]\nmetadata:\n  kei-fragment: AGENTS::wording\n---\n\n'
-        '# Shop\n\n## Wording\n\n- Never write "utilize".\n- Keep pages short.\n'
+        '---\npaths: ["docs/**/*"]\n---\n\n# Shop\n\n<!-- kei-fragment: AGENTS::wording -->\n\n'
+        '## Wording\n\n- Never write "utilize".\n- Keep pages short.\n'
     )
     assert "utilize" not in shop.read("AGENTS.md")
     assert shop.read("AGENTS.md").endswith(f'- `{RULE_FILE}`: "Wording", for `docs/**`\n')
@@ -127,6 +165,133 @@ def test_a_baseline_and_a_manifest_still_apply_in_a_fresh_clone(shop):
     shutil.rmtree(shop.root / ".kei")
     assert shop.json(*check)["findings"] == []
     assert shop.json("pack", "--agent", "writer")["fragments"][0]["source"] == RULE_FILE
+
+
+def agent_text(project, *entries):
+    blocks = ", ".join(f'"{entry}"' for entry in entries)
+    project.write("_manifests/writer.toml", MANIFEST.replace('"AGENTS::wording"', blocks))
+    project.kei("build")
+    return project.read(".claude/agents/writer.md")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *permutations(["scripts/quoting", "scripts/style", "_root/workflows"]),
+        ("scripts", "scripts/notes"),
+    ],
+)
+def test_subsections_and_chapters_move_in_any_order_and_keep_their_rule_ids(project, names):
+    project.write("AGENTS.md", CHAPTERS)
+    before = rule_sources(project)
+    for name in names:
+        was_moved = name == "scripts/quoting" and "Quoting" not in project.read("AGENTS.md")
+        project.kei("move", f"AGENTS::{name}", "--skill", "--write", exit_code=2 * was_moved)
+    assert rule_sources(project).keys() == before.keys()
+    shutil.rmtree(project.root / ".kei")
+    assert rule_sources(project).keys() == before.keys()
+    assert "utilize" not in project.read("AGENTS.md")
+
+
+def test_a_chapter_moves_with_its_sections_and_without_the_next_chapter(project):
+    project.write("AGENTS.md", CHAPTERS)
+    project.kei("move", "AGENTS::_root/workflows", "--skill", "--write")
+    skill = project.read(".claude/skills/workflows/SKILL.md")
+    assert skill.endswith('### Errors\n\nNever write "leverage".\n')
+    assert "<!-- kei-fragment: AGENTS::scripts -->\n\n## Scripts" in skill
+    assert project.read("AGENTS.md").startswith(
+        "# Shop\n\nNever use tabs.\n\n<!-- kei-fragment: AGENTS::scripts/style -->\n\n# Style\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("entries", "words"),
+    [
+        (["AGENTS::scripts"], {"utilize", "leverage", "semicolons"}),
+        (["AGENTS::scr*"], {"utilize", "leverage", "semicolons"}),
+        (["AGENTS::scripts/quoting"], {"utilize"}),
+        (["AGENTS::scripts/*", "!AGENTS::scripts/quoting"], {"leverage", "semicolons"}),
+        (["AGENTS::*", "!AGENTS::scripts"], set()),
+    ],
+)
+def test_a_manifest_selects_the_same_text_after_its_fragment_is_split(project, entries, words):
+    project.write("AGENTS.md", CHAPTERS)
+    for name in ("AGENTS::scripts/quoting", "AGENTS::scripts"):
+        text = agent_text(project, *entries)
+        assert {word for word in ("utilize", "leverage", "semicolons") if word in text} == words
+        project.kei("move", name, "--skill", "--write")
+    text = agent_text(project, *entries)
+    assert {word for word in ("utilize", "leverage", "semicolons") if word in text} == words
+    assert "kei-fragment" not in text
+
+
+def test_guards_of_a_split_fragment_keep_their_rules_and_do_not_become_stale(shop):
+    shop.write("AGENTS.md", CHAPTERS)
+    fragment = shop.json("show", "AGENTS::scripts")
+    utilize, leverage = (rule["id"] for rule in fragment["rules"][:2])
+    written_for = {"written_for": fragment["body_sha"]}
+    command = make_rule_id("AGENTS::scripts", "deploy --now")  # a statement that is not a rule
+    compiled = [
+        format_guards_file_entry("guard", {"rule": rule, "pattern": pattern} | written_for)
+        for rule, pattern in ((utilize, "We"), (leverage, "utilize"), (command, r"\bit\b"))
+    ]
+    by_hand = '[[guard]] # ours\nrule = "AGENTS::scripts"\npattern = "lize it"\n'
+    shop.write("guards.toml", "\n".join([*compiled, by_hand]))
+
+    def check():
+        result = shop.kei("check", "docs/page.md", "--no-model", "--json", exit_code=None)
+        assert "guards.toml" not in result.stdout + result.stderr
+        return sorted(
+            (each["rule"], each["quote"]) for each in json.loads(result.stdout)["findings"]
+        )
+
+    before = check()
+    assert {rule for rule, _ in before} == {utilize, leverage, command}
+    shop.kei("move", "AGENTS::scripts/quoting", "--paths", "docs/**", "--write")
+    shutil.rmtree(shop.root / ".kei")
+    assert check() == before
+    entries = parse_guards_file_entries(shop.read("guards.toml"))[0]
+    assert list(map(is_guard_entry_unedited, entries)) == [True, True, True, False]
+    assert entries[-1].text == by_hand.replace("AGENTS::scripts", utilize)
+
+
+def test_an_ignore_comment_still_covers_a_piece_of_its_fragment(shop):
+    shop.write("AGENTS.md", CHAPTERS)
+    shop.write("docs/page.md", "We utilize it. <!-- kei-ignore AGENTS::scripts -->\n")
+    shop.kei("move", "AGENTS::scripts/quoting", "--skill", "--write")
+    assert shop.json("check", "docs/page.md", "--no-model")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("### A\n\nNever shout.\n\n### B\n\nNever shout.\n", "would be in both files"),
+        (
+            "### A\n\nNever shout.\n\n### A\n\nNever run.\n",
+            "'AGENTS::tone/a-2' would lose its name",
+        ),
+    ],
+)
+def test_a_move_that_would_change_an_id_or_a_name_is_refused(project, text, message):
+    project.write("AGENTS.md", f"## Tone\n\n{text}")
+    assert message in project.kei("move", "AGENTS::tone/a", "--skill", exit_code=2).stderr
+
+
+def test_a_name_comment_in_a_code_block_is_only_text(shop):
+    shop.write("AGENTS.md", f"```md\n<!-- kei-fragment: AGENTS::style -->\n```\n\n{AGENTS}")
+    assert "Never use tabs." in shop.json("show", "AGENTS::style")["body"]
+
+
+def test_links_from_other_files_follow_a_moved_heading(project):
+    project.write("AGENTS.md", "## A\n\n### Notes\n\nOne.\n\n## B\n\n### Notes\n\nTwo.\n")
+    (project.root / "CLAUDE.md").symlink_to("AGENTS.md")
+    links = "[a](../AGENTS.md#a) [n](/CLAUDE.md#notes) [m](../AGENTS.md#notes-1)\r\n"
+    kept = "[b](../AGENTS.md#b) [c](AGENTS.md#a) `[d](../AGENTS.md#a)`\n"
+    page = project.write("docs/page.md", (links + kept).encode())
+    project.kei("move", "CLAUDE::a", "--skill", "--write")
+    skill = "../.claude/skills/a/SKILL.md"
+    updated = f"[a]({skill}#a) [n]({skill}#notes) [m](../AGENTS.md#notes)\r\n"
+    assert page.read_bytes().decode() == updated + kept
 
 
 def test_the_index_adds_no_rule(shop):

@@ -17,6 +17,7 @@ from kei_pipeline.cli.output import echo, echo_json, echo_warnings
 @click.option("--skill", is_flag=True, help="Load the section only when a task needs it.")
 @click.option(
     "--description",
+    default="",
     metavar="TEXT",
     help="With --skill, say when to use the skill.  [default: from the section's headings]",
 )
@@ -27,19 +28,20 @@ def command(
     globs: tuple[str, ...],
     paths: bool,
     skill: bool,
-    description: str | None,
+    description: str,
     write: bool,
     as_json: bool,
 ) -> None:
     """Move a section out of always-loaded context, to a path-scoped rule or a skill.
 
-    The section keeps its fragment name and rule ids. `kei pack` suggests sections to move.
+    FRAGMENT may also name a subsection or a chapter, as `kei show` lists them. Names and rule ids
+    do not change. `kei pack` suggests sections to move.
     """
     from kei_pipeline.app.context import move_section
 
     if paths == skill or paths != bool(globs):
         raise click.UsageError("use either --paths with one or more globs, or --skill")
-    if description is not None and not skill:
+    if description and not skill:
         raise click.UsageError("--description needs --skill")
     workspace = current_workspace()
     result = move_section(workspace, fragment, globs, description=description, write=write)
@@ -47,12 +49,13 @@ def command(
     if as_json:
         echo_json(result.as_json())
         return
-    echo(result.plan.diff)
-    for tool, access in result.plan.access.items():
-        echo(f"{tool.title} {access}.")
+    plan = result.plan
+    echo(result.diff)
+    for tool in plan.tools:
+        echo(f"{tool.title} {plan.describe_access(tool)}.")
     if paths:
         echo("kei checks its rules only in the matching files.")
     if write:
-        echo(f"Moved to {result.plan.destination}. Run `kei build` to update generated files.")
+        echo(f"Moved to {plan.destination.path}. Run `kei build` to update generated files.")
     else:
         echo("Nothing was saved; add --write to save it.")

@@ -62,12 +62,12 @@ def _print_session_context(*, as_json: bool) -> None:
     from kei_pipeline.agents.pack_report import ESTIMATE_NOTE
     from kei_pipeline.app.context import build_context_report
     from kei_pipeline.cli.context_summary import format_context_summary
-    from kei_pipeline.rulebook.open_store import open_synced_store
+    from kei_pipeline.sources.scan import scan_sources
 
     workspace = current_workspace()
-    with open_synced_store(workspace) as (store, warnings):
-        report = build_context_report(store, workspace)
-    echo_warnings(warnings)
+    scan = scan_sources(workspace)
+    report = build_context_report(workspace, scan.files)
+    echo_warnings((*workspace.warnings, *scan.warnings))
     if as_json:
         echo_json(report.as_json())
     else:

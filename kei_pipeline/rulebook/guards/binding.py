@@ -18,12 +18,14 @@ from kei_pipeline.rulebook.guards.config import (
 )
 from kei_pipeline.rulebook.guards.examples import verify_guard
 from kei_pipeline.rulebook.guards.guard import UNVALIDATED_KEYS, Guard, parse_guard
+from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
 from kei_pipeline.store.guards import GuardRow
 from kei_pipeline.store.rulebook import (
     find_first_rule_of_fragment,
     find_fragment,
     load_fragment_names,
+    load_fragment_pieces,
     load_fragment_rules,
     load_rules_by_id,
     resolve_alias,
@@ -127,10 +129,11 @@ def resolve_rule(
     fragment = find_fragment(store, rule.fragment if rule else current)
     if fragment is None:
         # Another version of kei may extract different rules from the same section.
-        fragment = find_fragment(store, name.rpartition("#")[0])
-        if fragment is None:
+        pieces = load_fragment_pieces(store, name.rpartition("#")[0])
+        if not pieces:
             hint = did_you_mean(name, load_fragment_names(store)) if suggest else ""
             raise KeiError(f"no rule or fragment has that name{hint}")
+        fragment = next((each for each in pieces if _find_statement(each, name)), pieces[0])
         rule = _find_statement(fragment, name)
         if rule is None and not _matches_body_hash(written_for, fragment):
             raise KeiError(_reworded_message(store, fragment))
@@ -232,7 +235,7 @@ def _split_statements(fragment: Fragment) -> Iterator[tuple[Rule, int]]:
         if parts[0].kind == "code":
             text = "\n".join(line for line in text.split("\n") if "```" not in line)
         if any(map(str.isalpha, text)):
-            name = make_rule_id(fragment.name, " ".join(text.split()))
+            name = make_rule_id(get_base_name(fragment.name), " ".join(text.split()))
             labeled = f"{fragment.heading}: {text}".removeprefix(": ")
             statement = shorten_to_one_line(labeled, _MAX_STATEMENT_CHARS)
             line_offset = fragment.body_line - 1

@@ -15,6 +15,7 @@ from kei_pipeline.sources.labels import (
     find_date,
     parse_priority,
 )
+from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.sources.rules.directives import contains_directive, states_lasting_practice
 from kei_pipeline.sources.rules.markup import strip_enclosing_html_tag
 from kei_pipeline.sources.rules.priority import infer_priority_and_category
@@ -88,7 +89,7 @@ class RuleDraft:
         stated_category = fields.get("category", "").lower().strip("`. ")
         date = fields.get("date") or fields.get("incident")
         return Rule(
-            id=make_rule_id(fragment.name, self.statement),
+            id=make_rule_id(get_base_name(fragment.name), self.statement),
             name=self.name or derive_rule_name(statement),
             statement=statement,
             fragment=fragment.name,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, ParsedSource, Rule, Source, make_rule_id
 from kei_pipeline.sources.fragments import SourceDocument
+from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.sources.rules.directives import is_english
 from kei_pipeline.sources.rules.drafts import (
     METADATA_FIELDS,
@@ -68,7 +69,7 @@ def extract_rules(
         rule = draft.to_rule(fragment)
         if rules.setdefault(rule.id, rule).statement != rule.statement and draft.commands:
             # The same words above different commands are another rule, so its id covers them too.
-            rule = rule._replace(id=make_rule_id(fragment.name, rule.statement))
+            rule = rule._replace(id=make_rule_id(get_base_name(fragment.name), rule.statement))
             rules.setdefault(rule.id, rule)
     return parsed._replace(rules=tuple(rules.values()))
 

@@ -13,7 +13,8 @@ from collections.abc import Iterable, Iterator
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import SourceFile
 
-NAME_COMMENT_START = "<!-- kei-fragment: "
+KEPT_NAME_KEY = "kei-fragment"
+NAME_COMMENT_START = f"<!-- {KEPT_NAME_KEY}: "
 
 # Code fences are matched only to skip them, since a scan must not import the Markdown parser.
 _FENCE_OR_NAME_COMMENT = lazy_pattern(

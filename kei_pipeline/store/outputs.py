@@ -11,7 +11,7 @@ from kei_pipeline.store.columns import IN_JSON_LIST, encode_list_column
 from kei_pipeline.store.connection import Store
 
 _STAT_CACHE_KEY = "outputs.sealed"
-_CUT_RULES_KEY = "agents.cut_rules"
+CUT_RULES_KEY = "agents.cut_rules"
 
 
 class AgentRow(NamedTuple):
@@ -81,7 +81,7 @@ def find_agents_using_fragment(store: Store, fragment: str) -> list[AgentFragmen
 
 def load_cut_rule_ids(store: Store) -> dict[str, list[str]]:
     """Return, by agent, the rules that it lacks although it has a part of their fragment."""
-    by_agent: dict[str, list[str]] = json.loads(store.get_meta(_CUT_RULES_KEY) or "{}")
+    by_agent: dict[str, list[str]] = json.loads(store.get_meta(CUT_RULES_KEY) or "{}")
     return by_agent
 
 
@@ -90,7 +90,7 @@ def save_cut_rule_ids(store: Store, by_agent: Mapping[str, Collection[str]]) -> 
     merged = {**load_cut_rule_ids(store), **by_agent}
     names = (agent.name for agent in load_agents(store))
     current = {name: sorted(merged[name]) for name in names if merged.get(name)}
-    store.set_meta(_CUT_RULES_KEY, json.dumps(current))
+    store.set_meta(CUT_RULES_KEY, json.dumps(current))
 
 
 def find_unused_fragments(store: Store) -> list[str]:

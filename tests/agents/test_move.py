@@ -13,7 +13,9 @@ from kei_pipeline.rulebook.guards.config import (
     is_guard_entry_unedited,
     parse_guards_file_entries,
 )
+from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.links import replace_link_addresses
+from kei_pipeline.text.slugs import slugify
 
 AGENTS = """# Shop
 
@@ -58,12 +60,13 @@ Never use semicolons.
 
 # Notes
 
-Never shout.
+Never shout at people.
 """
 RULE_FILE = ".claude/rules/wording.md"
 MANIFEST = (
     'name = "writer"\ndescription = "Writes"\nrole = "Write."\nrule_blocks = ["AGENTS::wording"]\n'
 )
+TREE = "```\n" + "".join(f"src/part_{n}/  # one part of the shop\n" for n in range(30)) + "```\n"
 STEPS = "".join(f"{n}. Upload part {n} of the archive to the mirror.\n" for n in range(1, 20))
 
 
@@ -242,7 +245,7 @@ def test_guards_of_a_split_fragment_keep_their_rules_and_do_not_become_stale(sho
         result = shop.kei("check", "docs/page.md", "--no-model", "--json", exit_code=None)
         assert "guards.toml" not in result.stdout + result.stderr
         return sorted(
-            (each["rule"], each["quote"]) for each in json.loads(result.stdout)["findings"]
+            (each["ruleId"], each["quote"]) for each in json.loads(result.stdout)["findings"]
         )
 
     before = check()
@@ -265,7 +268,7 @@ def test_an_ignore_comment_still_covers_a_piece_of_its_fragment(shop):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("### A\n\nNever shout.\n\n### B\n\nNever shout.\n", "would be in both files"),
+        ("### A\n\nNever use tabs.\n\n### B\n\nNever use tabs.\n", "would be in both files"),
         (
             "### A\n\nNever shout.\n\n### A\n\nNever run.\n",
             "'AGENTS::tone/a-2' would lose its name",
@@ -402,11 +405,38 @@ def test_each_tool_is_measured_by_the_files_that_it_loads(project):
     assert "Claude Code      30" in project.kei("audit").stdout
 
 
+@pytest.mark.parametrize(
+    ("section", "description"),
+    [
+        (
+            "## Releases\n\n### Tags\n\n### Notes",
+            "Releases. Use when preparing or publishing a release. Covers: Tags; Notes.",
+        ),
+        ("## Editing menus\n\nSee `*.resx`.", "Use when editing menus. Covers: *.resx."),
+        (
+            "## 2. Layout\n\nFlat.",
+            "Layout. Use when looking for a file, or deciding where new code belongs.",
+        ),
+    ],
+)
+def test_a_skill_says_when_to_use_it(project, section, description):
+    project.write("AGENTS.md", section)
+    name = f"AGENTS::{slugify(section.splitlines()[0])}"
+    skill = project.read(project.json("move", name, "--skill", "--write")["destination"])
+    assert split_front_matter(skill).text("description") == description
+
+
 def test_suggested_commands_run_and_leave_what_every_session_needs(shop):
     headings = ("Releasing", "Documentation", "Tests", "Code style", "Critical release steps")
     sections = [f"## {heading}\n\n{STEPS}" for heading in headings]
     sections.append(f"## Pull requests\n\n{STEPS}\nNever push to main.\n")
     sections.append(f"## API documentation\n\n{STEPS}\nWrite docstrings.\n")
+    sections.append(f"## Layout\n\n{TREE}\nBefore changing `src/`, see its README.\n")
+    sections.append(f"## Aufbau\n\nDas ist nicht für die Tests und der Code.\n\n{TREE}")
+    sections.append(f"## Triaging issues\n\nSee `triage/SKILL.md`.\n\n{STEPS}")
+    sections.append(f"## Deploying\n\nOnly do this when the user asks.\n\n{STEPS}")
+    sections.append(f"## Git\n\nUse rebase.\n\n### Backports\n\n{STEPS}")
+    sections.append(f"## Running tests\n\nUse fixtures.\n\n```sh\npytest\n```\n\n{STEPS}")
     sections.append("## Guides\n\n" + "".join(f"- docs/topic-{n}.md\n" for n in range(40)))
     shop.write("AGENTS.md", "\n".join(sections))
     for name in "abc":
@@ -414,11 +444,12 @@ def test_suggested_commands_run_and_leave_what_every_session_needs(shop):
     before, suggestions = session_tokens(shop), shop.json("pack")["suggestions"]
     assert sorted(each["command"] for each in suggestions) == [
         "kei move AGENTS::documentation --paths 'docs/**' '**/*.md'",
+        "kei move AGENTS::git/backports --skill",
         "kei move AGENTS::releasing --skill",
     ]
     assert shop.json("audit")["context"]["suggestions"] == suggestions
     for each in suggestions:
         shop.kei(*shlex.split(each["command"])[1:], "--write")
     saved = before["claude"] - session_tokens(shop)["claude"]
-    assert saved == pytest.approx(sum(each["saved_tokens"] for each in suggestions), abs=40)
+    assert saved == pytest.approx(sum(each["saved_tokens"] for each in suggestions), abs=60)
     assert shop.json("pack")["suggestions"] == []

@@ -110,7 +110,8 @@ def _choose_name(
     workspace: Workspace, topic: str, folders: Iterable[str], reserved: Iterable[str] = ()
 ) -> str:
     """Return a name that is valid for a skill, and that nothing in these folders has."""
-    name = slugify(topic.encode("ascii", "ignore").decode()) or "section"
+    words = dict.fromkeys(slugify(topic.encode("ascii", "ignore").decode()).split("-"))
+    name = "-".join(words) or "section"
     if len(name) > _MAX_NAME_LENGTH:
         name = name[:_MAX_NAME_LENGTH].rsplit("-", 1)[0]
     files = (file for folder in folders for file in workspace.absolute(folder).glob("*"))

@@ -34,7 +34,9 @@ from kei_pipeline.text.links import find_needed_definitions
 from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace
 
-_INDEX_INTRODUCTION = "Each of these files holds the instructions for the work that it names."
+_INDEX_INTRODUCTION = (
+    "These sections still apply. Each is to be read before the work that it names."
+)
 _INDEX = re.compile(rf"(?m)^## {INDEX_HEADING}\s+(?:[^#\s].*\s+)?(?:- .*\n)+")
 _MAX_DESCRIPTION_LENGTH = 1024
 
@@ -92,9 +94,10 @@ class MovePlanner:
             when = f", for {join_as_code_spans(globs)}"
         else:
             occasion = None if description else find_occasion(section)
-            description = _validate_description(description) or describe_skill(section)
+            description = _validate_description(description) or describe_skill(source, section)
             destination = choose_skill_file(workspace, section.topic, description, tools)
-            when = f", when {occasion}" if occasion else ""
+            is_news = occasion and occasion.lower() not in section.topic.lower()
+            when = f", when {occasion}" if is_news else ""
 
         copied, moved = ([s.heading for s in each] for each in (section.ancestors, section.walk()))
         headings = source.document.headings

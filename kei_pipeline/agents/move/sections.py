@@ -4,6 +4,7 @@ Sections nest as their headings do. Fragments do not: one runs to the next `##`,
 the start of a `#` chapter, and a chapter can contain several fragments.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -46,7 +47,7 @@ class Section:
         """A title that is clear outside its file."""
         if self.parent is None or self.parent.is_title:
             return self.title
-        is_clear = len(self.title.split()) >= _MIN_TOPIC_WORDS
+        is_clear = len(re.findall(r"\w+", self.title)) >= _MIN_TOPIC_WORDS
         return self.title if is_clear else f"{self.parent.title}: {self.title}"
 
     @property

@@ -14,9 +14,12 @@ from kei_pipeline import lexicon
 from kei_pipeline.agents.move.occasions import find_occasion, matches_wording
 from kei_pipeline.agents.move.plan import MovePlanner
 from kei_pipeline.agents.move.sections import Section, SectionedFile
+from kei_pipeline.agents.targets.tools import SKILL_FILE
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Rule, SourceFile
+from kei_pipeline.sources.rules.directives import is_english
 from kei_pipeline.text.globs import escape_glob, path_matcher
+from kei_pipeline.text.markdown import blank_out_code
 from kei_pipeline.text.words import estimate_tokens
 
 MAX_SUGGESTIONS = 30
@@ -29,8 +32,6 @@ _MAX_COMMAND_RULE_SHARE = 0.1
 _MAX_TOPIC_FILE_SHARE = 0.5
 _MAX_FOLDER_FILE_SHARE = 0.3  # most sessions work in a folder that has more of the files
 _MIN_INDEX_ENTRIES = 4
-_MIN_FOLDER_MENTIONS = 3
-_MIN_COVERED_MENTION_SHARE = 0.75
 _PATH = re.compile(r"(?<![\w.@-])[\w.@-]+(?:/[\w.@-]*)+")
 
 
@@ -84,7 +85,7 @@ def _suggest_among(
         if estimate_tokens(source.get_text(section.line, section.end)) < _MIN_SAVED_TOKENS:
             continue
         if not section.is_title:
-            if _is_essential(source, section):
+            if _is_essential(source, section) or matches_wording("rule_heading", section.title):
                 continue
             scope = _find_scope(source, section, finder)
             saved = _measure_saving(planner, source, section, scope.globs) if scope else 0
@@ -119,11 +120,17 @@ def _find_scope(source: SectionedFile, section: Section, finder: "_GlobFinder") 
     if any(_is_essential(source, each) for each in section.walk()):
         return None
     text, rules = source.get_text(section.line, section.end), source.list_rules(section)
+    if SKILL_FILE in "".join(text.split("\n\n")[:2]):  # it only introduces an existing skill
+        return None
     if occasion := find_occasion(section):
         return _Scope(f"needed only when {occasion}")
     if _is_reading_list(text):
         return None
-    if _is_about_editing(text, rules) and (globs := finder.find_globs(section.title, text)):
+    if (
+        rules
+        and _is_about_editing(text, rules)
+        and (globs := finder.find_globs(section.title, text))
+    ):
         return _Scope("about these files", globs)
     if _is_reference(section, text, rules):
         return _Scope("reference material with few rules")
@@ -139,7 +146,9 @@ def _is_reading_list(text: str) -> bool:
 
 def _is_about_editing(text: str, rules: Sequence[Rule]) -> bool:
     """Return whether a section can wait until one of its files is open."""
-    commands = sum(matches_wording("command_rule", rule.statement) for rule in rules)
+    commands = sum(
+        matches_wording("command_rule", blank_out_code(rule.statement)) for rule in rules
+    )
     has_few_commands = commands <= len(rules) * _MAX_COMMAND_RULE_SHARE
     return has_few_commands and not matches_wording("other_files_text", text)
 
@@ -152,6 +161,11 @@ def _is_reference(section: Section, text: str, rules: Sequence[Rule]) -> bool:
         len(titles) == 1 or tokens < _MIN_LONG_REFERENCE_TOKENS
     ):
         return False
+    prose = blank_out_code(text)
+    if matches_wording("binding_text", prose) or not is_english(prose):
+        return False
+    if matches_wording("rule_heading", *(each.title for each in section.walk())):
+        return False
     rule_tokens = sum(estimate_tokens(rule.statement) for rule in rules)
     has_few_rules = rule_tokens <= tokens * _MAX_REFERENCE_RULE_SHARE
     return has_few_rules and all(rule.priority < _MIN_BINDING_PRIORITY for rule in rules)
@@ -163,16 +177,19 @@ class _GlobFinder:
     def __init__(self, project_files: Sequence[str]) -> None:
         self._files = project_files
         self._folder_sizes = Counter(folder for path in project_files for folder in _parents(path))
-        self._paths = {*project_files, *self._folder_sizes}
 
     def find_globs(self, title: str, text: str) -> tuple[str, ...]:
-        """Return the files of the heading's folder or topic, or else of the text's main folder."""
-        folder = self._find_main_folder(title, 1)
-        if not folder and (globs := self._find_topic_globs(title, text)):
-            return globs
-        if not folder and not matches_wording("everyday_heading", title):
-            folder = self._find_main_folder(text, _MIN_FOLDER_MENTIONS)
-        return (f"{escape_glob(folder)}/**",) if folder else ()
+        """Return the folders that the heading names, or else the files of its topics.
+
+        A path in the text is no guide: it is often a tool or an example, not where rules apply.
+        """
+        paths = (path.removeprefix("./").rstrip("/.") for path in _PATH.findall(title))
+        folders = [path for path in paths if path in self._folder_sizes]
+        if not folders:
+            return self._find_topic_globs(title, text)
+        size = sum(self._folder_sizes[folder] for folder in folders)
+        is_small = size <= len(self._files) * _MAX_FOLDER_FILE_SHARE
+        return tuple(f"{escape_glob(folder)}/**" for folder in folders) if is_small else ()
 
     def _find_topic_globs(self, title: str, text: str) -> tuple[str, ...]:
         globs = tuple(
@@ -187,20 +204,6 @@ class _GlobFinder:
         )
         matched = sum(map(path_matcher(globs), self._files)) if globs else 0
         return globs if matched <= len(self._files) * _MAX_TOPIC_FILE_SHARE else ()
-
-    def _find_main_folder(self, text: str, min_mentions: int) -> str:
-        """Return the deepest small folder that contains most of the paths in a text."""
-        mentioned = {path.removeprefix("./").rstrip("/.") for path in _PATH.findall(text)}
-        mentioned &= self._paths
-        counts = Counter(folder for path in mentioned for folder in (path, *_parents(path)))
-        needed = max(min_mentions, len(mentioned) * _MIN_COVERED_MENTION_SHARE)
-        folders = (
-            folder
-            for folder, count in counts.items()
-            if count >= needed
-            and 0 < self._folder_sizes[folder] <= len(self._files) * _MAX_FOLDER_FILE_SHARE
-        )
-        return max(folders, key=len, default="")
 
 
 def _parents(path: str) -> list[str]:

@@ -1,9 +1,11 @@
 """The Agents and Rules by agent sections: each agent's size, and which rules it gets."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 
 from kei_pipeline.analytics.dashboard.mirror_reader import DuckDbMirrorReader, Row, group_rows
+from kei_pipeline.store.outputs import CUT_RULES_KEY
 
 _AGENT_SIZES_SQL = """
     SELECT agent_sizes.* EXCLUDE (share), description, token_budget,
@@ -33,7 +35,7 @@ class AgentFragmentGrid:
     """Grouped by source, those with the most agents first. Each has a list of its `rules`."""
     sources: list[Row]
     patterns: list[tuple[_GridCell, ...]]
-    """The distinct rows of cells. The `pattern` of a fragment or source is an index into this."""
+    """The distinct rows of cells. The `pattern` of a rule, fragment or source is an index here."""
 
     @property
     def rule_count(self) -> int:
@@ -46,7 +48,9 @@ class AgentFragmentGrid:
 
 
 def load_agent_sizes(reader: DuckDbMirrorReader) -> list[Row]:
-    return reader.query(_AGENT_SIZES_SQL)
+    cut = _load_cut_rule_ids(reader)
+    agents = reader.query(_AGENT_SIZES_SQL)
+    return [row | {"rules": row["rules"] - len(cut.get(row["agent"], ()))} for row in agents]
 
 
 def load_agent_fragment_grid(reader: DuckDbMirrorReader) -> AgentFragmentGrid:
@@ -56,13 +60,25 @@ def load_agent_fragment_grid(reader: DuckDbMirrorReader) -> AgentFragmentGrid:
     rules = group_rows(reader.query(_RULES_SQL), "fragment")
     patterns: dict[tuple[_GridCell, ...], int] = {}
 
+    cut = _load_cut_rule_ids(reader)
+
+    def find_pattern(fragment: str, rule_id: str = "") -> int:
+        cells = tuple(
+            (columns[row["agent"]], 1.0, row["reason"])
+            for row in selections.get(fragment, [])
+            if rule_id not in cut.get(row["agent"], ())
+        )
+        return patterns.setdefault(cells, len(patterns))
+
     fragments = reader.query(_FRAGMENTS_SQL)
     for fragment in fragments:
-        rows = selections.get(fragment["name"], [])
-        cells = tuple((columns[row["agent"]], 1.0, row["reason"]) for row in rows)
-        fragment["pattern"] = patterns.setdefault(cells, len(patterns))
+        fragment["pattern"] = find_pattern(fragment["name"])
         fragment["rules"] = [
-            rule | {"statement": reader.redact_statement(rule["id"], rule["statement"])}
+            {
+                "id": rule["id"],
+                "statement": reader.redact_statement(rule["id"], rule["statement"]),
+                "pattern": find_pattern(fragment["name"], rule["id"]),
+            }
             for rule in rules.get(fragment["name"], [])
         ]
 
@@ -81,3 +97,11 @@ def load_agent_fragment_grid(reader: DuckDbMirrorReader) -> AgentFragmentGrid:
         }
         sources.append(source)
     return AgentFragmentGrid(agents, fragments, sources, list(patterns))
+
+
+def _load_cut_rule_ids(reader: DuckDbMirrorReader) -> dict[str, set[str]]:
+    """Return, by agent, the rules that it lacks although it has a part of their fragment."""
+    rows = reader.query(f"SELECT value FROM meta WHERE key = '{CUT_RULES_KEY}'")
+    current = {row["id"] for row in reader.query("SELECT id FROM rules")} if rows else set()
+    by_agent = json.loads(rows[0]["value"]) if rows else {}
+    return {agent: current.intersection(ids) for agent, ids in by_agent.items()}

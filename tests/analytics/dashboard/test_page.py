@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from kei_pipeline.analytics.dashboard.agent_grid import load_agent_fragment_grid, load_agent_sizes
 from kei_pipeline.analytics.dashboard.finding_stats import load_findings_timeline
 from kei_pipeline.analytics.dashboard.fragment_history import MAX_VERSIONS
 from kei_pipeline.analytics.dashboard.mirror_reader import DuckDbMirrorReader
@@ -45,6 +46,18 @@ def test_out_replaces_only_a_page_that_nobody_has_edited(project, tmp_path):
         assert out.read_text(encoding="utf-8") == theirs
     assert "is not a file" in project.kei("report", "--out", tmp_path, exit_code=2).stderr
     assert "cannot be written" in project.kei("report", "--out", out / "a", exit_code=2).stderr
+
+
+def test_an_agent_with_a_part_of_a_fragment_has_only_the_rules_of_that_part(project):
+    text = "## Code\n\n### Git\n\nNever amend a commit.\n\n### Style\n\nNever use tabs.\n"
+    project.write("rules/guide.md", text)
+    project.write("_manifests/writer.toml", manifest("writer", "guide::code/git"))
+    project.kei("build")
+    with open_duckdb_mirror(project.workspace) as mirror:
+        reader = DuckDbMirrorReader(mirror, share_personal=False)
+        sizes, grid = load_agent_sizes(reader), load_agent_fragment_grid(reader)
+    assert [agent["rules"] for agent in sizes] == [1]
+    assert [len(grid.patterns[rule["pattern"]]) for rule in grid.fragments[0]["rules"]] == [1, 0]
 
 
 def test_brand_fragments_are_not_shown(project):

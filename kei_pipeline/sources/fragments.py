@@ -188,7 +188,7 @@ def _make_fragments(document: SourceDocument, source: Source) -> Iterator[Fragme
         if heading is start_of_text and (first == end or (first, end) in title_spans):
             continue
         name = kept_names.get(heading)
-        if name and first == end:  # the comment names the section below it
+        if name and not heading.level and first == end:  # the comment names the section below it
             kept_names.setdefault(following, name)
             continue
         if name is None:

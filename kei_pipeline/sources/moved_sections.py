@@ -11,11 +11,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kei_pipeline.patterns import lazy_pattern
-from kei_pipeline.records import SourceFile
+from kei_pipeline.records import Fragment, SourceFile
 
+INDEX_HEADING = "Sections in other files"
 KEPT_NAME_KEY = "kei-fragment"
 NAME_COMMENT_START = f"<!-- {KEPT_NAME_KEY}: "
 
+_INDEX_ENTRY = lazy_pattern(r"[-*] `[^`]+\.mdc?`: ")
 # Code fences are matched only to skip them, since a scan must not import the Markdown parser.
 _FENCE_OR_NAME_COMMENT = lazy_pattern(
     r"(?m)^ *(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})(?s:.*?)(?:\n *(?P=fence)|\Z)"
@@ -31,6 +33,13 @@ def get_base_name(fragment: str) -> str:
     """Return the name of the fragment that a piece was cut from. Any other name is its own base."""
     slug, separator, section = fragment.rpartition("::")
     return slug + separator + section.partition("/")[0] if separator else fragment
+
+
+def is_index_entry(fragment: Fragment, line: int) -> bool:
+    """Return whether a line only says where a section went. The heading in it is not a new rule."""
+    if fragment.heading != INDEX_HEADING or line < fragment.body_line:
+        return False
+    return bool(_INDEX_ENTRY.match(fragment.body.split("\n")[line - fragment.body_line]))
 
 
 def assign_kept_names(files: Iterable[SourceFile]) -> list[SourceFile]:

@@ -107,7 +107,7 @@ def test_the_section_arrives_and_its_file_points_to_it(shop):
         '## Wording\n\n- Never write "utilize".\n- Keep pages short.\n'
     )
     assert "utilize" not in shop.read("AGENTS.md")
-    assert shop.read("AGENTS.md").endswith(f'- `{RULE_FILE}`: "Wording", for `docs/**`\n')
+    assert shop.read("AGENTS.md").endswith(f"- `{RULE_FILE}`: Wording, for `docs/**`\n")
     left_out = shop.json("pack", "--path", "src/app.py")["left_out"]
     assert [each["name"] for each in left_out] == ["AGENTS::wording"]
 
@@ -182,6 +182,7 @@ def agent_text(project, *entries):
     [
         *permutations(["scripts/quoting", "scripts/style", "_root/workflows"]),
         ("scripts", "scripts/notes"),
+        ("scripts/quoting", "scripts/errors", "scripts"),
     ],
 )
 def test_subsections_and_chapters_move_in_any_order_and_keep_their_rule_ids(project, names):
@@ -298,9 +299,9 @@ def test_links_from_other_files_follow_a_moved_heading(project):
 
 
 def test_the_index_adds_no_rule(shop):
-    shop.write("AGENTS.md", f"{AGENTS}\n## Always use pnpm\n\nNever use yarn.\n")
+    shop.write("AGENTS.md", f"{AGENTS}\n## You must always use pnpm\n\nNever use yarn.\n")
     before = rule_sources(shop)
-    shop.kei("move", "AGENTS::always-use-pnpm", "--paths", "docs/**", "--write")
+    shop.kei("move", "AGENTS::you-must-always-use-pnpm", "--paths", "docs/**", "--write")
     description = "Use this when you release. Always read it first."
     shop.kei("move", "AGENTS::releasing", "--skill", "--description", description, "--write")
     assert rule_sources(shop).keys() == before.keys()

@@ -19,7 +19,7 @@ from kei_pipeline.agents.move.guards import rewrite_guards_file
 from kei_pipeline.agents.move.links import LinkUpdater
 from kei_pipeline.agents.move.occasions import describe_skill, find_occasion
 from kei_pipeline.agents.move.rewrite import FileRewrite, start_rewrite
-from kei_pipeline.agents.move.sections import INDEX_HEADING, Section, SectionedFile
+from kei_pipeline.agents.move.sections import Section, SectionedFile
 from kei_pipeline.agents.prompt_layout import join_as_code_spans
 from kei_pipeline.agents.session_context import SessionContext, resolve_source_path
 from kei_pipeline.agents.targets.serialize import format_front_matter
@@ -27,7 +27,11 @@ from kei_pipeline.agents.targets.tools import TargetTool
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import REGION_END, strip_generated_region
 from kei_pipeline.records import ALWAYS, SourceFile
-from kei_pipeline.sources.moved_sections import assign_kept_names, format_name_comment
+from kei_pipeline.sources.moved_sections import (
+    INDEX_HEADING,
+    assign_kept_names,
+    format_name_comment,
+)
 from kei_pipeline.sources.rules.drafts import METADATA_FIELDS
 from kei_pipeline.text.globs import MATCH_ALL_GLOBS
 from kei_pipeline.text.links import find_needed_definitions
@@ -108,8 +112,7 @@ class MovePlanner:
             for part, other in ((text, rest), (rest, text))
         )
         text = _format_front_matter(source, destination) + links.update_section(text)
-        # Without the quotation marks, a heading such as "Use pnpm" would be read as a new rule.
-        index_line = f'- `{destination.path}`: "{section.topic}"{when}'
+        index_line = f"- `{destination.path}`: {section.topic}{when}"
         rest = _add_to_index(links.update_remainder(rest), index_line)
 
         added = FileRewrite(destination.path, "", text, rewrite.line_end)

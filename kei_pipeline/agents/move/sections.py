@@ -11,11 +11,10 @@ from dataclasses import dataclass, field
 from kei_pipeline.agents.outline import FragmentOutline
 from kei_pipeline.records import Fragment, Rule, SourceFile
 from kei_pipeline.sources.fragments import parse_source, split_into_fragments
+from kei_pipeline.sources.moved_sections import INDEX_HEADING
 from kei_pipeline.sources.rules.extract import extract_rules
 from kei_pipeline.sources.rules.headings import get_heading_text
 from kei_pipeline.text.markdown import Heading, MarkdownBlock, parse_inline_markdown
-
-INDEX_HEADING = "Sections in other files"
 
 _MIN_TOPIC_WORDS = 3  # a shorter subheading, such as "Setup", needs its parent's heading
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, ParsedSource, Rule, Source, make_rule_id
 from kei_pipeline.sources.fragments import SourceDocument
-from kei_pipeline.sources.moved_sections import get_base_name
+from kei_pipeline.sources.moved_sections import get_base_name, is_index_entry
 from kei_pipeline.sources.rules.directives import is_english
 from kei_pipeline.sources.rules.drafts import (
     METADATA_FIELDS,
@@ -65,6 +65,8 @@ def extract_rules(
     defaults = _get_default_rule_fields(document.front_matter)
     rules: dict[str, Rule] = {}
     for draft, fragment in direct + cued:
+        if is_index_entry(fragment, draft.line):
+            continue
         draft.fields = defaults | draft.fields
         rule = draft.to_rule(fragment)
         if rules.setdefault(rule.id, rule).statement != rule.statement and draft.commands:

@@ -438,6 +438,9 @@ def test_suggested_commands_run_and_leave_what_every_session_needs(shop):
     sections.append(f"## Deploying\n\nOnly do this when the user asks.\n\n{STEPS}")
     sections.append(f"## Git\n\nUse rebase.\n\n### Backports\n\n{STEPS}")
     sections.append(f"## Running tests\n\nUse fixtures.\n\n```sh\npytest\n```\n\n{STEPS}")
+    sections.append(f"## Folders\n\n{TREE.replace('one part of', 'generated, do not edit')}")
+    sections.append(f"## PRs and CI\n\n### Commit messages\n\n{STEPS}")
+    sections.append(f"## Test targets\n\nUse the suffix.\n\n```\nmake a@\n```\n\n{STEPS}")
     sections.append("## Guides\n\n" + "".join(f"- docs/topic-{n}.md\n" for n in range(40)))
     shop.write("AGENTS.md", "\n".join(sections))
     for name in "abc":

@@ -157,18 +157,23 @@ def _is_reference(section: Section, text: str, rules: Sequence[Rule]) -> bool:
     """On an everyday topic, only a long subsection counts, so that the basics stay."""
     tokens = estimate_tokens(text)
     titles = [each.title for each in (*section.ancestors, section) if not each.is_title]
-    if matches_wording("everyday_heading", *titles) and (
-        len(titles) == 1 or tokens < _MIN_LONG_REFERENCE_TOKENS
-    ):
-        return False
-    prose = blank_out_code(text)
-    if matches_wording("binding_text", prose) or not is_english(prose):
-        return False
-    if matches_wording("rule_heading", *(each.title for each in section.walk())):
+    is_long_subsection = len(titles) > 1 and tokens >= _MIN_LONG_REFERENCE_TOKENS
+    if matches_wording("everyday_heading", *titles) and not is_long_subsection:
         return False
     rule_tokens = sum(estimate_tokens(rule.statement) for rule in rules)
-    has_few_rules = rule_tokens <= tokens * _MAX_REFERENCE_RULE_SHARE
-    return has_few_rules and all(rule.priority < _MIN_BINDING_PRIORITY for rule in rules)
+    return rule_tokens <= tokens * _MAX_REFERENCE_RULE_SHARE and not _may_bind(section, text, rules)
+
+
+def _may_bind(section: Section, text: str, rules: Sequence[Rule]) -> bool:
+    """Return whether a section may state an obligation, even one that is not extracted."""
+    prose = blank_out_code(text)
+    return (
+        any(rule.priority >= _MIN_BINDING_PRIORITY for rule in rules)
+        or matches_wording("rule_heading", *(each.title for each in section.walk()))
+        or matches_wording("binding_text", prose)
+        or matches_wording("protected_files_text", text)
+        or not is_english(prose)
+    )
 
 
 class _GlobFinder:

@@ -14,7 +14,7 @@ from kei_pipeline.outputs.filesystem import write_file
 from kei_pipeline.records import Notice, SourceFile
 from kei_pipeline.sources.moved_sections import INDEX_HEADING
 from kei_pipeline.sources.project import list_project_files
-from kei_pipeline.sources.scan import scan_sources
+from kei_pipeline.sources.scan import SourceScanResult, scan_sources
 from kei_pipeline.text.globs import expand_braces, path_matcher
 from kei_pipeline.workspace import Workspace, real_path
 
@@ -68,7 +68,7 @@ def move_section(
     """Scope a section to `globs`, or make it a skill if there are none. Only `write` saves."""
     _validate_globs(globs)
     scan = scan_sources(workspace)
-    source, section = _find_section(scan.files, name)
+    source, section = _find_section(scan, name)
     planner = MovePlanner(workspace, scan.files, measure_session_contexts(workspace))
     plan = planner.plan(source, section, globs, description)
     changes = list(planner.list_changes(plan))
@@ -79,11 +79,11 @@ def move_section(
     return MoveResult(plan, "".join(change.diff for change in changes), write, warnings)
 
 
-def _find_section(files: Sequence[SourceFile], name: str) -> tuple[SectionedFile, Section]:
+def _find_section(scan: SourceScanResult, name: str) -> tuple[SectionedFile, Section]:
     name = unicodedata.normalize("NFC", name)
     slug = name.rpartition("::")[0]
     names = []
-    rule_files = (file for file in files if file.kind == "rule")
+    rule_files = (file for file in scan.files if file.kind == "rule")
     for source in map(SectionedFile, sorted(rule_files, key=lambda file: file.slug != slug)):
         for section in source.sections:
             if name and section.name == name:
@@ -93,6 +93,9 @@ def _find_section(files: Sequence[SourceFile], name: str) -> tuple[SectionedFile
             is_index = fragment.heading == INDEX_HEADING
             problem = "tools find moved sections by it" if is_index else "it has no heading"
             raise KeiError(f"cannot move '{name}': {problem}", fragment.source, fragment.line)
+    for warning in scan.warnings:
+        if warning.path in scan.unreadable and slug in (warning.path or ""):
+            raise KeiError(warning.message, warning.path, warning.line)
     hint = did_you_mean(name, names) or "; see `kei list fragments` and `kei show FRAGMENT`"
     raise KeiError(f"no section of a rule file is named '{name}'{hint}")
 

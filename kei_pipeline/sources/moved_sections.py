@@ -14,8 +14,7 @@ from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Fragment, SourceFile
 
 INDEX_HEADING = "Sections in other files"
-KEPT_NAME_KEY = "kei-fragment"
-NAME_COMMENT_START = f"<!-- {KEPT_NAME_KEY}: "
+NAME_COMMENT_START = "<!-- kei-fragment: "
 
 _INDEX_ENTRY = lazy_pattern(r"[-*] `[^`]+\.mdc?`: ")
 # Code fences are matched only to skip them, since a scan must not import the Markdown parser.

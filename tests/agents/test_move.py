@@ -142,6 +142,30 @@ def test_a_skill_is_loaded_on_request_and_is_not_exported_to_every_session(shop)
     assert "name: releasing" in shop.read(".gemini/skills/releasing/SKILL.md")
 
 
+@pytest.mark.parametrize("name", ["AGENTS::wording", "AGENTS::wording/words"])
+def test_a_scoped_rule_is_not_exported_back_to_every_session(shop, name):
+    shop.write("AGENTS.md", AGENTS.replace("## Wording", "## Wording\n\n### Words"))
+    shop.write("kei.toml", '[export]\ntargets = ["claude", "codex", "gemini", "cursor"]\n')
+    shop.kei("build")
+    shop.kei("move", name, "--paths", "docs/**", "--write")
+    shop.kei("build")
+    for tool in shop.json("pack")["tools"]:
+        loaded = "".join(shop.read(file["path"]) for file in tool["files"])
+        assert "utilize" not in loaded
+        assert ".claude/rules/wording" in loaded
+
+
+def test_text_that_claude_code_would_change_in_a_skill_is_not_moved_to_one(shop):
+    shop.write("AGENTS.md", f"{AGENTS}\n```sh\ngit tag $1\n```\n")
+    error = shop.kei("move", "AGENTS::releasing", "--skill", exit_code=2).stderr
+    assert "AGENTS.md:17: cannot move 'AGENTS::releasing': in a skill, Claude Code" in error
+
+
+def test_a_skill_does_not_hide_a_command(shop):
+    shop.write(".claude/commands/releasing.md", "Release it.\n")
+    assert "/releasing-2/" in shop.json("move", "AGENTS::releasing", "--skill")["destination"]
+
+
 def test_repeated_headings_keep_their_names_and_share_one_index(project):
     project.write("AGENTS.md", "".join(f"## Notes\n\nNever use {x}.\n\n" for x in "abc"))
     before = rule_sources(project)
@@ -393,6 +417,11 @@ def test_bad_requests_are_explained(shop, arguments, message):
     shop.write("web/AGENTS.md", "## Web\n\nUse pnpm.\n")
     shop.write("CLAUDE.local.md", "## Mine\n\nUse vim.\n")
     assert message in shop.kei("move", *arguments, "--write", exit_code=2).stderr
+
+
+def test_a_file_that_cannot_be_read_is_named_as_the_cause(shop):
+    shop.write("AGENTS.md", f"{AGENTS}\0")
+    assert move_wording(shop, exit_code=2).stderr.startswith("error: AGENTS.md:15: ")
 
 
 def test_each_tool_is_measured_by_the_files_that_it_loads(project):

@@ -8,6 +8,7 @@ import tomlkit
 
 from kei_pipeline.agents.move.rewrite import FileRewrite, start_rewrite
 from kei_pipeline.agents.targets.serialize import UnquotedString
+from kei_pipeline.agents.targets.skills import CLAUDE_COMMANDS_FOLDER
 from kei_pipeline.agents.targets.tools import (
     CLAUDE,
     COPILOT,
@@ -75,7 +76,7 @@ def choose_skill_file(
 ) -> Destination:
     """Return a skill in Claude Code's folder if it needs one, since it reads no other."""
     all_folders = {folder for tool in TARGET_TOOLS.values() for folder in tool.skill_folders}
-    name = _choose_name(workspace, topic, all_folders)
+    name = _choose_name(workspace, topic, [*all_folders, CLAUDE_COMMANDS_FOLDER])
     folders = [*CLAUDE.skill_folders, _SHARED_SKILLS_FOLDER]
     candidates = []
     for folder in folders if CLAUDE in tools else reversed(folders):

@@ -23,7 +23,8 @@ from kei_pipeline.agents.move.sections import Section, SectionedFile
 from kei_pipeline.agents.prompt_layout import join_as_code_spans
 from kei_pipeline.agents.session_context import SessionContext, resolve_source_path
 from kei_pipeline.agents.targets.serialize import format_front_matter
-from kei_pipeline.agents.targets.tools import TargetTool
+from kei_pipeline.agents.targets.skills import CLAUDE_SKILL_SYNTAX
+from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import REGION_END, strip_generated_region
 from kei_pipeline.records import ALWAYS, SourceFile
@@ -100,6 +101,8 @@ class MovePlanner:
             occasion = None if description else find_occasion(section)
             description = _validate_description(description) or describe_skill(source, section)
             destination = choose_skill_file(workspace, section.topic, description, tools)
+            if CLAUDE in destination.readers:
+                _check_skill_syntax(source, section)
             is_news = occasion and occasion.lower() not in section.topic.lower()
             when = f", when {occasion}" if is_news else ""
 
@@ -147,6 +150,13 @@ def _check_movable(source: SectionedFile, section: Section, saved_text: str) -> 
     else:
         return
     raise KeiError(f"cannot move '{section.name}': {problem}", file.path, section.line)
+
+
+def _check_skill_syntax(source: SectionedFile, section: Section) -> None:
+    for line in range(section.line, section.end):
+        if found := CLAUDE_SKILL_SYNTAX.search(source.lines[line - 1]):
+            problem = f"in a skill, Claude Code would run or replace '{found[0]}'; use --paths"
+            raise KeiError(f"cannot move '{section.name}': {problem}", source.file.path, line)
 
 
 def _validate_description(description: str) -> str:

@@ -81,17 +81,21 @@ class ExportedSource(NamedTuple):
         return self.source.selector.on_request or self.source.path.endswith(f"/{SKILL_FILE}")
 
     @property
+    def was_moved(self) -> bool:
+        """Whether `kei move` wrote it, so that it has fragments named after another source."""
+        return not all(name.startswith(f"{self.source.slug}::") for name in self.all_fragment_names)
+
+    @property
     def is_only_imported(self) -> bool:
         """Whether it is on request only because such a source imports it, and so names it."""
         own_scope = parse_file_scope(self.front_matter, self.source.path)
-        return self.source.selector.on_request and not own_scope.on_request
+        return self.source.selector.on_request and not (own_scope.on_request or self.was_moved)
 
     @property
     def has_own_place(self) -> bool:
         """Whether its author keeps it out of the root's context file, as with `api/AGENTS.md`."""
         is_nested = bool(strip_file_name(self.source.path, RULE_FILES))
-        is_moved = not self.fragment_names[0].startswith(f"{self.source.slug}::")  # by `kei move`
-        return is_nested or is_moved
+        return is_nested or self.was_moved
 
     @property
     def front_matter(self) -> FrontMatter:

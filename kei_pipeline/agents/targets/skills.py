@@ -33,9 +33,9 @@ from kei_pipeline.text.slugs import make_unique_name, slugify
 _MAX_NAME_LENGTH = 58  # a name may have 64 characters, and a number may be added
 _MAX_DESCRIPTION_LENGTH = 1024
 _MAX_COPIED_CHARACTERS = 2000
-_CLAUDE_COMMANDS_FOLDER = ".claude/commands"  # a skill hides the command that has its name
+CLAUDE_COMMANDS_FOLDER = ".claude/commands"  # a skill hides the command that has its name
 # In a skill, Claude Code runs each command that follows `!`, and substitutes these variables.
-_CLAUDE_SKILL_SYNTAX = re.compile(r"(?<!\S)!`|```!|\$(?:ARGUMENTS|\d|\{CLAUDE_)")
+CLAUDE_SKILL_SYNTAX = re.compile(r"(?<!\S)!`|```!|\$(?:ARGUMENTS|\d|\{CLAUDE_)")
 
 
 class SkillPlanner:
@@ -130,7 +130,7 @@ class _TakenSkillNames(Container[str]):
         self._reserved: set[str] = set()
 
     def __contains__(self, name: object) -> bool:
-        command = self._files.resolve(f"{_CLAUDE_COMMANDS_FOLDER}/{name}.md")
+        command = self._files.resolve(f"{CLAUDE_COMMANDS_FOLDER}/{name}.md")
         return (
             name in self._reserved
             or self._files.reader.text(command) is not None
@@ -167,7 +167,7 @@ class _TakenSkillNames(Container[str]):
 def _render_skill(name: str, export: ExportedSource, *, is_link: bool, for_claude: bool) -> str:
     path = export.source.path
     body = export.render_markdown()
-    if is_link or (for_claude and _CLAUDE_SKILL_SYNTAX.search(body)):
+    if is_link or (for_claude and CLAUDE_SKILL_SYNTAX.search(body)):
         body = f"Read `{path}` in the project, unless you already have its text, and follow it."
     header = format_front_matter({"name": name, "description": _describe_skill(export)})
     return add_generated_marker(SKILL_FILE, path, header, body)

@@ -8,7 +8,7 @@ from kei_pipeline.assets.reports import check_reports, commit_reports
 from kei_pipeline.assets.resources import PipelineRunReporter
 from kei_pipeline.assets.rulebook import agents, registry
 from kei_pipeline.assets.stage import StageAssetCheck, pipeline_stage
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.text.display import pluralize
 from kei_pipeline.workspace import Workspace
 

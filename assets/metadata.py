@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 
 MAX_ROWS = 200
 MAX_PREVIEW_CHARS = 4000

@@ -16,7 +16,7 @@ from kei_pipeline.check.request import check_workspace
 from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.brand.knowledge import list_brands, load_brand
 from kei_pipeline.navigate.brand.vectors import embed_brand_rules
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.rulebook.embeddings import embed_rules
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.text.display import pluralize

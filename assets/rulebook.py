@@ -7,7 +7,7 @@ from kei_pipeline.assets.resources import PipelineRunReporter
 from kei_pipeline.assets.sources import brand_files, commits, decision_files, manifests, rule_files
 from kei_pipeline.assets.stage import StageAssetCheck, pipeline_stage
 from kei_pipeline.hashing import digest
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.rulebook.guards.refresh import refresh_guards
 from kei_pipeline.rulebook.open_store import get_rulebook_version, open_workspace_store
 from kei_pipeline.rulebook.sync import sync_rulebook

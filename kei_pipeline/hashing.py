@@ -1,16 +1,16 @@
 """Content hashes, used for ids and to detect what has not changed."""
 
-import hashlib
 import os
 from functools import cache
-from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = os.path.dirname(__file__)
 _SHARED = ("text", "lexicon")
 
 
 def digest(*parts: str | bytes) -> str:
     """Return the SHA-256 of the parts joined by NUL, in hex. One part gives its plain SHA-256."""
+    import hashlib  # slow to import, and most hook events hash nothing
+
     encoded = [p.encode(errors="surrogatepass") if isinstance(p, str) else p for p in parts]
     return hashlib.sha256(b"\0".join(encoded)).hexdigest()
 
@@ -30,9 +30,11 @@ def hash_source_code(*packages: str) -> str:
 
 @cache
 def _hash_package(package: str) -> str:
+    from pathlib import Path
+
     paths = sorted(
         os.path.join(folder, name)
-        for folder, _, names in os.walk(_PACKAGE / package)
+        for folder, _, names in os.walk(os.path.join(_PACKAGE, package))
         for name in names
         if name.endswith((".py", ".toml"))
     )

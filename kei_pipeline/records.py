@@ -4,12 +4,13 @@ Every command imports this module, so it must stay cheap to import.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
-from kei_pipeline.errors import KeiError, prefix_with_file_and_line
 from kei_pipeline.hashing import short_digest
+
+if TYPE_CHECKING:
+    from kei_pipeline.notices import Notice
 
 T = TypeVar("T")
 
@@ -30,22 +31,6 @@ ProgressCallback = Callable[[int, int, str], None]
 
 def ignore_progress(done: int, total: int, description: str) -> None:
     """The `ProgressCallback` for a caller that does not show progress."""
-
-
-@dataclass(frozen=True, slots=True)
-class Notice:
-    """A warning for the user, with its location in their files."""
-
-    path: str | None
-    line: int | None
-    message: str
-
-    @classmethod
-    def from_error(cls, error: KeiError) -> "Notice":
-        return cls(error.path, error.line, error.message)
-
-    def __str__(self) -> str:
-        return prefix_with_file_and_line(self.message, self.path, self.line)
 
 
 class Selector(NamedTuple):
@@ -116,7 +101,7 @@ class Source(NamedTuple):
     header: str = ""
     """Its front matter, verbatim, without the `---` lines."""
     selector: Selector = ALWAYS
-    warnings: tuple[Notice, ...] = ()
+    warnings: tuple["Notice", ...] = ()
 
 
 class Fragment(NamedTuple):
@@ -146,8 +131,7 @@ class Fragment(NamedTuple):
         return f"## {self.heading}\n\n{self.body}".rstrip("\n") if self.heading else self.body
 
 
-@dataclass(frozen=True, slots=True)
-class BrandFacets:
+class BrandFacets(NamedTuple):
     """The further properties of a brand rule. Its conditions are in the rule's selector."""
 
     rule_class: str = ""
@@ -160,13 +144,16 @@ class BrandFacets:
     """The part of an email that the rule is about, such as `cta.button.fill`."""
     doc_ref: str = ""
     """The passage of the design bible that the rule comes from."""
-    governance: JsonObject = field(default_factory=dict, hash=False)
+    governance: JsonObject = MappingProxyType({})
     """Legal or regulatory requirements, such as exact wording."""
-    effect: JsonObject = field(default_factory=dict, hash=False)
-    assignments: tuple[JsonObject, ...] = field(default=(), hash=False)
+    effect: JsonObject = MappingProxyType({})
+    assignments: tuple[JsonObject, ...] = ()
     """The entries of `effect` that give an `element_path` a token or a value."""
-    entity: JsonObject = field(default_factory=dict, hash=False, repr=False)
+    entity: JsonObject = MappingProxyType({})
     """The rule's complete JSON object."""
+
+    def __hash__(self) -> int:
+        return hash((self.rule_class, self.summary))  # JSON objects cannot be hashed
 
 
 NO_FACETS = BrandFacets()
@@ -306,9 +293,16 @@ class Finding(NamedTuple):
     ask: bool = False
     """Whether the action only needs the user's approval, rather than being forbidden."""
     section: str = ""
-    """For a finding in a blueprint, the id of the section. It is empty for the whole email."""
+    """The part of the file that it is in: a blueprint's section, by id, or a notebook's cell."""
     expected: str = ""
     """The wording that the rule requires, if it requires any."""
+    remedy: str = ""
+    """For a finding on an action, what to do instead, if the guard shows that."""
+
+    @property
+    def lines(self) -> range:
+        """The lines that it quotes. A line break at the end of the quote adds none."""
+        return range(self.line, self.line + self.quote.rstrip("\n").count("\n") + 1)
 
     @property
     def id(self) -> str:

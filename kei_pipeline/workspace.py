@@ -16,7 +16,8 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
+from kei_pipeline.roots import SETTINGS_FILE, STATE_FOLDER, find_enclosing_root
 from kei_pipeline.settings import (
     DEFAULT_RULE_PATHS,
     SETTING_FIELDS,
@@ -27,7 +28,6 @@ from kei_pipeline.settings import (
 from kei_pipeline.text.encoding import check_file_size_limit, decode_file_text
 from kei_pipeline.text.tables import find_toml_key_line
 
-SETTINGS_FILE = "kei.toml"
 ALLOW_PATH_HINT = "to allow it, use --allow, KEI_ALLOW, or `allow` in ~/.config/kei/config.toml"
 
 _ENVIRONMENT_VARIABLES = {
@@ -61,7 +61,7 @@ class Workspace:
     @property
     def state_dir(self) -> Path:
         """The folder for what kei can generate again: the mirror, reports and Dagster's home."""
-        return self.locate(".kei")
+        return self.locate(STATE_FOLDER)
 
     @property
     def discovers_rules(self) -> bool:
@@ -144,16 +144,7 @@ def find_workspace_root(path: str | Path | None = None) -> Path:
         # Git reports paths as they are spelled on disk, and only macOS's realpath does not.
         return match_disk_case(root) if sys.platform == "darwin" else root
     current = real_path(Path.cwd())
-    return find_enclosing_root(current) or current
-
-
-def find_enclosing_root(start: Path) -> Path | None:
-    """Return the nearest folder with a `kei.toml`, or else the root of the git repository."""
-    for marker in (SETTINGS_FILE, ".git"):
-        for folder in (start, *start.parents):
-            if (folder / marker).exists():
-                return folder
-    return None
+    return Path(find_enclosing_root(str(current)) or current)
 
 
 def user_settings_path() -> Path:

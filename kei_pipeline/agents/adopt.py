@@ -16,9 +16,9 @@ from kei_pipeline.agents.manifest import (
 from kei_pipeline.agents.targets.serialize import format_toml_multiline
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
 from kei_pipeline.outputs.markers import is_generated, is_keiseikit_output
-from kei_pipeline.records import Notice
 from kei_pipeline.sources.agent_sources import (
     MANIFESTS_FOLDER,
     AgentSourceFile,

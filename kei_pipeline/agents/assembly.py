@@ -28,7 +28,9 @@ from kei_pipeline.agents.selection import (
     select_agent_fragments,
 )
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.records import Fragment, Notice, Pack, PackItemChoice
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Fragment, Pack, PackItemChoice
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.sources.agent_sources import MANIFESTS_FOLDER, AgentSourceFile, AgentSources
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.store.fragment_versions import load_keiseikit_atom_paths
@@ -37,7 +39,7 @@ from kei_pipeline.text.display import pluralize
 from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.globs import make_name_glob_matcher
 from kei_pipeline.text.words import estimate_tokens
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace
+from kei_pipeline.workspace import Workspace
 
 
 class AssembledAgent(NamedTuple):

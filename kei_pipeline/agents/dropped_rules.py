@@ -7,7 +7,8 @@ from kei_pipeline.agents.manifest import AgentManifest
 from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.loaded_files import LoadedSources, ToolFiles
 from kei_pipeline.agents.targets.tools import CLAUDE
-from kei_pipeline.records import ALWAYS, Fragment, Notice, Pack, Rule
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ALWAYS, Fragment, Pack, Rule
 from kei_pipeline.store.rulebook import load_high_priority_rules
 from kei_pipeline.text.display import pluralize, shorten_to_one_line
 from kei_pipeline.workspace import Workspace

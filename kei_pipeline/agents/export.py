@@ -20,6 +20,7 @@ from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.outputs.filesystem import remove_stale_temp_files
 from kei_pipeline.outputs.snapshot import OutputLocation, snapshot_outputs
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.open_store import get_rulebook_version
 from kei_pipeline.sources.agent_sources import read_agent_sources
 from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
@@ -27,7 +28,7 @@ from kei_pipeline.store import Store
 from kei_pipeline.store.columns import decode_notices, encode_notices
 from kei_pipeline.store.fragment_versions import fingerprint_fragment_versions
 from kei_pipeline.store.outputs import load_output_stat_cache
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace
+from kei_pipeline.workspace import Workspace
 
 _LAST_EXPORT_KEY = "export"
 _LAST_WARNINGS_KEY = "export.warnings"

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.rulebook.sync import SyncResult
 
 

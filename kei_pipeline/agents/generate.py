@@ -12,9 +12,9 @@ from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.rule_planner import RuleExportPlanner
 from kei_pipeline.agents.targets.scoped_rules import link_scoped_rules
 from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool, resolve_output_path
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.reconcile import DesiredOutputs, OutputReconciler
 from kei_pipeline.outputs.snapshot import OutputLocation, OutputSnapshot, snapshot_outputs
-from kei_pipeline.records import Notice
 from kei_pipeline.sources.agent_sources import AgentSources
 from kei_pipeline.store import Store
 from kei_pipeline.store.outputs import (

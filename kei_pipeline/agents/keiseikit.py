@@ -19,10 +19,11 @@ from kei_pipeline.agents.targets.agent_files import agent_file_name, render_agen
 from kei_pipeline.agents.targets.tools import CLAUDE
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.hashing import digest, short_digest
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import remove_file, remove_stale_temp_files, write_file
 from kei_pipeline.outputs.reconcile import compare_output_with_disk
 from kei_pipeline.outputs.snapshot import read_output_file
-from kei_pipeline.records import Fragment, Notice, Source
+from kei_pipeline.records import Fragment, Source
 from kei_pipeline.rulebook.sync import SyncResult, sync_rulebook
 from kei_pipeline.rulebook.versions import (
     BlockPath,

@@ -8,13 +8,15 @@ from kei_pipeline.agents.prompt_layout import render_fragments
 from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.tools import CLAUDE, parse_target_tools
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.records import Fragment, Notice, Pack, PackItemChoice, SelectorFacts
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Fragment, Pack, PackItemChoice, SelectorFacts
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.search import score_relevance
 from kei_pipeline.rulebook.selectors import select_applicable
 from kei_pipeline.sources.agent_sources import MANIFESTS_FOLDER, read_agent_sources
 from kei_pipeline.store import Store
 from kei_pipeline.text.words import BYTES_PER_TOKEN, estimate_tokens
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace, real_path
+from kei_pipeline.workspace import Workspace, real_path
 
 ESTIMATE_NOTE = f"Token counts are estimates, at {BYTES_PER_TOKEN} bytes of UTF-8 each."
 TASK_TOKEN_BUDGET = 2000

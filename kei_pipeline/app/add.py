@@ -15,6 +15,7 @@ from kei_pipeline.app.build import build_workspace
 from kei_pipeline.app.lookup import Json, decision_to_json, rule_to_json
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.limits import MAX_FILE_BYTES
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
 from kei_pipeline.outputs.markdown_entries import append_markdown, format_markdown_section
 from kei_pipeline.outputs.markers import strip_generated_region
@@ -22,7 +23,6 @@ from kei_pipeline.records import (
     ALWAYS,
     Category,
     Decision,
-    Notice,
     ParsedSource,
     Rule,
     SourceFile,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.agents.export import export_outputs
 from kei_pipeline.agents.export_result import ExportResult, sync_counts_as_json
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.rulebook.guards.refresh import refresh_guards_from_toml
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.rulebook.sync import SyncResult, sync_rulebook

@@ -13,7 +13,8 @@ from kei_pipeline.check.judge.self_test import load_self_test_result
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.providers import open_judge_servers
 from kei_pipeline.llm.types import ModelError
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.guards.refresh import refresh_guards
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.rulebook.similarity import find_duplicates_and_contradictions
@@ -31,7 +32,7 @@ from kei_pipeline.store.rulebook import load_fragments, load_rules, load_sources
 from kei_pipeline.text.display import shorten_to_one_line
 from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.globs import path_matcher
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace
+from kei_pipeline.workspace import Workspace
 
 _MAX_QUOTE_LENGTH = 100
 

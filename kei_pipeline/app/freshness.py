@@ -16,6 +16,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.runs.runner import hash_blueprints, hash_brands
 from kei_pipeline.outputs.snapshot import snapshot_outputs
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE
 from kei_pipeline.rulebook.open_store import get_rulebook_version, open_workspace_store
 from kei_pipeline.settings import SETTING_FIELDS
@@ -24,7 +25,7 @@ from kei_pipeline.sources.agent_sources import read_agent_sources
 from kei_pipeline.sources.brands.bibles import hash_bibles
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.sources.scan import scan_sources
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace
+from kei_pipeline.workspace import Workspace
 
 T = TypeVar("T")
 

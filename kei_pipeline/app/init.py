@@ -19,8 +19,10 @@ from kei_pipeline.check.audit import EnforcementStatus, audit_rules
 from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.check.drift.proposal import propose_project_area_map
 from kei_pipeline.errors import KeiError
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file, write_user_file
-from kei_pipeline.records import Notice, ProgressCallback, ignore_progress
+from kei_pipeline.records import ProgressCallback, ignore_progress
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.rulebook.sync import sync_rulebook
@@ -35,7 +37,7 @@ from kei_pipeline.sources.read_file import read_bytes, read_text_or_empty
 from kei_pipeline.sources.unread import UnreadRuleFile
 from kei_pipeline.store import Store
 from kei_pipeline.text.display import pluralize
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace, open_workspace, user_settings_path
+from kei_pipeline.workspace import Workspace, open_workspace, user_settings_path
 
 _SETTINGS_TEMPLATE = """\
 {store}[sources]

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from kei_pipeline import lexicon
 from kei_pipeline.agents.session_context import StartupContext
-from kei_pipeline.app.hooks import open_store_with_bounded_sync
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Decision, Rule, Selector, SelectorFacts, T
+from kei_pipeline.rulebook.open_store import open_last_built_rulebook
 from kei_pipeline.rulebook.search import MAX_QUERY_WORDS
 from kei_pipeline.rulebook.selectors import evaluate_selector
 from kei_pipeline.store import Store
@@ -65,14 +65,19 @@ def find_prompt_context(
     workspace: Workspace, prompt: str, client: str
 ) -> tuple[list[Rule], list[Decision]]:
     """Return the few rules and current decisions that bear on a prompt, and that a client lacks."""
-    if lexicon.compile_named_regex("requests", "notification").match(prompt):
+    if is_notification(prompt):
         return [], []
     request = _parse_request(workspace, prompt)
     if not request.stems:
         return [], []
     loaded = StartupContext(workspace, client)
-    with open_store_with_bounded_sync(workspace) as store:
+    with open_last_built_rulebook(workspace) as store:
         return _search_rules(store, request, loaded), _search_decisions(store, request, loaded)
+
+
+def is_notification(prompt: str) -> bool:
+    """Return whether the client wrote a prompt itself, as when a background task has ended."""
+    return lexicon.compile_named_regex("requests", "notification").match(prompt) is not None
 
 
 def _parse_request(workspace: Workspace, prompt: str) -> _Request:

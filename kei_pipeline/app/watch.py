@@ -8,6 +8,7 @@ from pathlib import Path
 from kei_pipeline.app.build import WorkspaceBuildResult, build_workspace
 from kei_pipeline.app.freshness import fingerprint_build, run_with_fingerprint
 from kei_pipeline.errors import KeiError
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.sources.agent_sources import AGENT_SOURCE_FOLDERS
@@ -15,7 +16,7 @@ from kei_pipeline.sources.brands.folders import BRANDS_DIR
 from kei_pipeline.sources.discovery import CODEX_SETTINGS, GEMINI_SETTINGS
 from kei_pipeline.sources.watch import folders_to_watch, watch_file_changes
 from kei_pipeline.store.rulebook import load_sources
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace, real_path
+from kei_pipeline.workspace import Workspace, real_path
 
 WorkspaceOpener = Callable[[], Workspace]
 

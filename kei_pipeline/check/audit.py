@@ -9,7 +9,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeVar, get_args
 
 from kei_pipeline.check.backtest import BacktestViolation, GuardBacktester, can_backtest
-from kei_pipeline.records import Notice, ProgressCallback, Rule, ignore_progress
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
 from kei_pipeline.rulebook.guards.binding import RuleBoundGuardEntry, bind_guard_entries_to_rules
 from kei_pipeline.rulebook.guards.config import (
     GUARDS_FILE,
@@ -17,12 +18,8 @@ from kei_pipeline.rulebook.guards.config import (
     read_guards_file,
     update_guards_file,
 )
-from kei_pipeline.rulebook.guards.guard_set import (
-    ActiveGuard,
-    GuardSet,
-    load_derived_guards,
-    load_guards,
-)
+from kei_pipeline.rulebook.guards.guard_set import ActiveGuard, GuardSet
+from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guards
 from kei_pipeline.rulebook.guards.refresh import ensure_derived_guards
 from kei_pipeline.sources.git.commits import PastCommit
 from kei_pipeline.store import Store

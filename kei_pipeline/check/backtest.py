@@ -12,7 +12,7 @@ from kei_pipeline.check.changes import commit_label, make_diff_targets
 from kei_pipeline.check.guard_runner import find_protected_changes, run_guards
 from kei_pipeline.check.suppression import FindingSuppressor
 from kei_pipeline.check.target_files import RuleFileDetector
-from kei_pipeline.check.targets import CheckTarget, make_check_target, quoted_line_numbers
+from kei_pipeline.check.targets import CheckTarget, make_check_target
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.records import Finding, ProgressCallback, ignore_progress
@@ -59,7 +59,7 @@ class BacktestViolation(NamedTuple):
     def context(self) -> list[str]:
         """The lines of the finding, with a few lines above and below."""
         start = max(self.finding.line - 1 - _CONTEXT_LINES, 0)
-        end = quoted_line_numbers(self.finding)[-1] + _CONTEXT_LINES
+        end = self.finding.lines[-1] + _CONTEXT_LINES
         return self.target.text.split("\n")[start:end]
 
 

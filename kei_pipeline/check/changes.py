@@ -18,8 +18,8 @@ from kei_pipeline.check.guard_runner import find_protected_changes
 from kei_pipeline.check.report import CheckReport
 from kei_pipeline.check.target_files import RuleFileDetector
 from kei_pipeline.check.targets import STDIN, CheckTarget, make_check_target
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.markers import strip_generated_region
-from kei_pipeline.records import Notice
 from kei_pipeline.sources.git import find_repository_root
 from kei_pipeline.sources.git.commits import (
     GitRevision,

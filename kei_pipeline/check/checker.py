@@ -27,11 +27,13 @@ from kei_pipeline.check.scope import (
     skip_judging,
 )
 from kei_pipeline.check.suppression import FindingSuppressor
-from kei_pipeline.check.targets import CheckTarget, quoted_line_numbers
+from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.hashing import digest
 from kei_pipeline.limits import MAX_FINDINGS
-from kei_pipeline.records import Finding, Notice, ProgressCallback, ignore_progress
-from kei_pipeline.rulebook.guards.guard_set import GuardSet, load_guards
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Finding, ProgressCallback, ignore_progress
+from kei_pipeline.rulebook.guards.guard_set import GuardSet
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.sources.git import format_timestamp
 from kei_pipeline.store import Store
@@ -237,5 +239,5 @@ def _drop_guard_duplicates(
     return [
         finding
         for finding in model_findings
-        if reported.isdisjoint((finding.rule.statement, n) for n in quoted_line_numbers(finding))
+        if reported.isdisjoint((finding.rule.statement, n) for n in finding.lines)
     ]

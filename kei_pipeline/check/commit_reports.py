@@ -11,7 +11,8 @@ from kei_pipeline.check.drift.reef import (
 )
 from kei_pipeline.check.report import CheckReport, TargetCheckResult
 from kei_pipeline.hashing import digest
-from kei_pipeline.records import Commit, Notice, ignore_progress
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Commit, ignore_progress
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.store import Store
 from kei_pipeline.store.columns import encode_list_column

@@ -17,7 +17,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.ollama import CHAT_TIMEOUT_SECONDS, ModelInfo, connect_ollama
 from kei_pipeline.llm.providers import NON_OLLAMA_PREFIXES
 from kei_pipeline.records import ProgressCallback, ignore_progress
-from kei_pipeline.rulebook.guards.guard_set import load_guards
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.settings import Settings
 from kei_pipeline.store import Store

@@ -26,11 +26,13 @@ from kei_pipeline.check.targets import STDIN, CheckTarget, make_check_target
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.llm.types import ModelError
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import Notice, ProgressCallback, Rule, ignore_progress
+from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
 from kei_pipeline.rulebook.guards.binding import resolve_rule
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE, read_guards_file
-from kei_pipeline.rulebook.guards.guard_set import GuardSet, load_derived_guards, load_guards
+from kei_pipeline.rulebook.guards.guard_set import GuardSet
+from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guards
 from kei_pipeline.rulebook.sync import sync_rulebook
 from kei_pipeline.scores import Score
 from kei_pipeline.settings import Settings

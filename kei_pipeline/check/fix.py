@@ -16,7 +16,6 @@ from kei_pipeline.check.checker import Checker, CheckOptions
 from kei_pipeline.check.report import CheckReport, TargetCheckResult
 from kei_pipeline.check.suppression import IGNORE_MARKER
 from kei_pipeline.check.target_files import read_files_and_folders
-from kei_pipeline.check.targets import quoted_line_numbers
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import short_digest
 from kei_pipeline.llm.providers import CompletionRequest, ModelReply, open_strong_model
@@ -164,7 +163,7 @@ def find_fix_rejection_reason(text: str, findings: Sequence[Finding], draft: str
     unquoted = _count_words(text) - _count_words(" ".join(finding.quote for finding in findings))
     if (unquoted & draft_words).total() < MIN_KEPT_SHARE * unquoted.total() or not draft.strip():
         return "it drops most of the text"
-    flagged = {line for finding in findings for line in quoted_line_numbers(finding)}
+    flagged = {line for finding in findings for line in finding.lines}
     clean_lines = (line for n, line in enumerate(text.split("\n"), 1) if n not in flagged)
     clean_words = _count_words("\n".join(clean_lines))
     lost = (clean_words - draft_words).total()

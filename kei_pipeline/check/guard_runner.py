@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kei_pipeline.check.targets import STDIN, CheckTarget, quoted_line_numbers
+from kei_pipeline.check.targets import STDIN, CheckTarget
 from kei_pipeline.records import Finding
 from kei_pipeline.rulebook.guards.action_matching import FileChange, describe_file_write
 from kei_pipeline.rulebook.guards.guard_set import GuardSet
@@ -163,7 +163,7 @@ def _drop_moved_findings(
 
 def _line_windows_around_finding(finding: Finding, lines: list[str]) -> Iterator[str]:
     """Yield each run of lines that consists of a finding's lines and enough neighbours."""
-    size = len(quoted_line_numbers(finding)) + _MOVED_CONTEXT_LINES
+    size = len(finding.lines) + _MOVED_CONTEXT_LINES
     for start in range(max(finding.line - 1 - _MOVED_CONTEXT_LINES, 0), finding.line):
         block = lines[start : start + size]
         if len(block) == size and block[0] and block[-1]:

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 from kei_pipeline.check.targets import STDIN, CheckTarget
-from kei_pipeline.records import Commit, Decision, Finding, Notice, Pack, PackItemChoice, Rule
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Commit, Decision, Finding, Pack, PackItemChoice, Rule
 from kei_pipeline.text.display import pluralize
 
 GRADE_FACTOR_PER_POINT = 0.98

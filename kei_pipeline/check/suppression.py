@@ -16,7 +16,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from kei_pipeline.check.report import CheckReport
-from kei_pipeline.check.targets import CheckTarget, quoted_line_numbers
+from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.outputs.filesystem import write_file
@@ -113,7 +113,7 @@ class FindingSuppressor:
         rule = finding.rule
         base_name = rule.id.partition("#")[0]  # not its fragment, if `kei move` has split that
         names = (rule.id, rule.fragment, base_name, rule.fragment.partition("::")[0])
-        for line in quoted_line_numbers(finding):
+        for line in finding.lines:
             for glob in ignored_lines.get(line, ()):
                 with suppress(GlobExpansionLimitError):  # a bad comment must not stop the check
                     if any(map(make_name_glob_matcher(self._resolve_alias(glob)), names)):

@@ -39,7 +39,7 @@ class RuleFileDetector:
 
     def __init__(self, store: Store, workspace: Workspace) -> None:
         self._root = workspace.root
-        self._paths = {*find_sources_with_fragments(store), GUARDS_FILE, REEF_FILE, BASELINE_FILE}
+        self._paths = list_rule_file_paths(store)
         self._inodes = set(map(self._read_inode, self._paths)) - {None}
 
     def is_rule_file(self, path: str, text: str) -> bool:
@@ -52,6 +52,10 @@ class RuleFileDetector:
             return None
         # Some file systems on Windows report 0 for every file.
         return (status.st_dev, status.st_ino) if status.st_ino else None
+
+
+def list_rule_file_paths(store: Store) -> set[str]:
+    return {*find_sources_with_fragments(store), GUARDS_FILE, REEF_FILE, BASELINE_FILE}
 
 
 def load_default_targets(workspace: Workspace, kind: TextKind | None = None) -> list[CheckTarget]:

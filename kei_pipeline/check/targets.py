@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from kei_pipeline.records import Decision, Finding, Rule, SelectorFacts, TargetKind, TextKind
-from kei_pipeline.text.file_types import detect_language, is_prose_file
+from kei_pipeline.text.file_types import detect_language, detect_text_kind
 from kei_pipeline.text.lines import LineIndex
 
 STDIN = "<stdin>"
 EXCERPT_MARGIN = 80  # characters on each side of a quote
-
-_COMMIT_MESSAGE_FILES = ("commit_editmsg", "merge_msg", "squash_msg")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +69,7 @@ class CheckTarget:
 
     def checks_finding(self, finding: Finding) -> bool:
         """Return whether a finding quotes a line that is to be checked."""
-        return self.checks_lines(finding.line, quoted_line_numbers(finding)[-1])
+        return self.checks_lines(finding.line, finding.lines[-1])
 
     def surrounding_text(self, finding: Finding) -> tuple[str, str]:
         """Return the text before a quote on its first line, and after it on its last line."""
@@ -92,19 +89,8 @@ def make_check_target(
     path: str, text: str, lines: Iterable[int] | None = None, kind: TextKind | None = None
 ) -> CheckTarget:
     """Return the target for a text. Its language is detected, and so is its kind if not given."""
-    kind = kind or _detect_kind(path, text)
+    if path == STDIN and not text.startswith("#!"):
+        kind = kind or "prose"
+    kind = kind or detect_text_kind(path, text)
     language = detect_language(path, text) if kind == "code" else ""
     return CheckTarget(path, text, kind, language, None if lines is None else frozenset(lines))
-
-
-def quoted_line_numbers(finding: Finding) -> range:
-    """Return the lines that a finding quotes. A line break at the end of the quote adds none."""
-    return range(finding.line, finding.line + finding.quote.rstrip("\n").count("\n") + 1)
-
-
-def _detect_kind(path: str, text: str) -> TextKind:
-    if PurePosixPath(path).name.lower() in _COMMIT_MESSAGE_FILES:
-        return "commit"
-    if path == STDIN and not text.startswith("#!"):
-        return "prose"
-    return "prose" if is_prose_file(path, text) else "code"

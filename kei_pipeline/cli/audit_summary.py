@@ -10,9 +10,10 @@ from kei_pipeline.check.audit import AuditReport, EnforcementStatus, RuleAudit
 from kei_pipeline.check.backtest import BacktestViolation
 from kei_pipeline.check.formats import StyledLine
 from kei_pipeline.cli.context_summary import format_context_summary
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.sources.unread import UnreadRuleFile, format_extra_rules_setting
 from kei_pipeline.text.display import pluralize, shorten_to_one_line
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace
+from kei_pipeline.workspace import Workspace
 
 _STATUS_DESCRIPTIONS: dict[EnforcementStatus, str] = {
     "enforced": "checked exactly by a guard",

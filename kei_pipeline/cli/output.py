@@ -1,7 +1,6 @@
 """Print text, JSON, tables and progress bars. Control codes in users' text are never printed."""
 
 import io
-import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,8 +9,9 @@ from typing import Any
 
 import click
 
-from kei_pipeline.records import Notice, ProgressCallback, ignore_progress
-from kei_pipeline.text.display import CONTROL_CODES, strip_control_codes
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ProgressCallback, ignore_progress
+from kei_pipeline.text.display import format_json, strip_control_codes
 
 _STYLES: dict[str, dict[str, Any]] = {
     "title": {"bold": True},
@@ -61,8 +61,7 @@ def echo_utf8(text: str) -> None:
 
 
 def echo_json(value: Any) -> None:
-    text = json.dumps(value, ensure_ascii=False, indent=2)
-    echo_utf8(CONTROL_CODES.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    echo_utf8(format_json(value))
 
 
 def echo_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -10,7 +10,8 @@ from kei_pipeline.assets.jobs import STAGES
 from kei_pipeline.assets.metadata import StageResult
 from kei_pipeline.assets.resources import PipelineRunReporter
 from kei_pipeline.cli.output import echo, echo_error, echo_json, echo_warnings, progress_bar
-from kei_pipeline.records import Notice, ProgressCallback
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ProgressCallback
 
 _LAYER_BY_STAGE = {stage.name: stage.layer for stage in STAGES}
 _NAME_WIDTH = max(map(len, _LAYER_BY_STAGE))

@@ -7,7 +7,6 @@ another entry. A key with dots, such as `status.accepted`, names an entry inside
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -20,6 +19,8 @@ _REFERENCE = re.compile(r"\{([a-z_]+)\}")
 @cache
 def load_toml(file: str) -> dict[str, Any]:
     """Return the contents of `<file>.toml`. The result is shared, so callers must not change it."""
+    import tomllib  # slow to import, and a hook that checks an action needs no vocabulary
+
     with open(os.path.join(os.path.dirname(__file__), f"{file}.toml"), "rb") as stream:
         return tomllib.load(stream)
 

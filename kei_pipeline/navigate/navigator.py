@@ -13,14 +13,8 @@ from typing import Any
 from kei_pipeline.llm.types import ModelUsage
 from kei_pipeline.navigate.brand.documents import render_brand_schema_pages
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
-from kei_pipeline.records import (
-    JsonObject,
-    Notice,
-    Pack,
-    PackItemChoice,
-    ProgressCallback,
-    ignore_progress,
-)
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import JsonObject, Pack, PackItemChoice, ProgressCallback, ignore_progress
 from kei_pipeline.sources.brands.blueprints import Blueprint, BlueprintSection
 from kei_pipeline.sources.brands.schema import to_snake_case
 from kei_pipeline.text.display import collapse_whitespace

@@ -14,7 +14,8 @@ from kei_pipeline.navigate.facts.verdicts import (
     is_mandatory_brand_rule,
 )
 from kei_pipeline.navigate.navigator import NavigatorOutput, NavigatorSectionOutput
-from kei_pipeline.records import Notice, Pack, PackItemChoice
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Pack, PackItemChoice
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from kei_pipeline.navigate.navigator import (
     shorten_reason,
     trace_file_stem,
 )
-from kei_pipeline.records import JsonObject, Notice, Pack, PackItemChoice, Rule
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import JsonObject, Pack, PackItemChoice, Rule
 from kei_pipeline.sources.brands.blueprints import BlueprintSection
 from kei_pipeline.text.display import pluralize
 

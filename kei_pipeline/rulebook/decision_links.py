@@ -7,7 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from kei_pipeline.records import Decision, Notice
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Decision
 from kei_pipeline.sources.decisions import COMMIT_SOURCE_PREFIX, PARTLY_SUPERSEDED_PREFIX
 from kei_pipeline.text.slugs import slugify
 

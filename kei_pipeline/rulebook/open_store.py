@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import make_state_dir
-from kei_pipeline.records import Notice
 from kei_pipeline.store import Store, open_store
 from kei_pipeline.workspace import Workspace
 

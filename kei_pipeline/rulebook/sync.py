@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from kei_pipeline.hashing import digest
-from kei_pipeline.records import Decision, Notice, Source
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Decision, Source
 from kei_pipeline.rulebook.versions import (
     BlockPath,
     FragmentChanges,

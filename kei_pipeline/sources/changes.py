@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache
-from kei_pipeline.records import Notice, ParsedSource, SourceFile
+from kei_pipeline.records import ParsedSource, SourceFile
 from kei_pipeline.sources.scan import SourceScanResult, scan_sources
 from kei_pipeline.workspace import Workspace
 

@@ -11,8 +11,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kei_pipeline import lexicon
+from kei_pipeline.notices import Notice
 from kei_pipeline.patterns import lazy_pattern
-from kei_pipeline.records import Commit, Decision, Notice, ParsedSource, SourceFile
+from kei_pipeline.records import Commit, Decision, ParsedSource, SourceFile
 from kei_pipeline.sources.fragments import SourceDocument, split_into_fragments
 from kei_pipeline.sources.labels import ParagraphLabelParser, find_date, parse_priority
 from kei_pipeline.sources.vocabulary import Vocabulary

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_SEARCHED_FOLDERS
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.sources.git import find_repository_root, run_git
 from kei_pipeline.sources.read_file import is_hidden_file_name, read_text
 from kei_pipeline.sources.tool_paths import (
@@ -24,7 +25,7 @@ from kei_pipeline.sources.tool_paths import (
 )
 from kei_pipeline.text.globs import escape_glob
 from kei_pipeline.text.tables import blank_json_comments, parse_json, parse_toml
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace, real_path
+from kei_pipeline.workspace import Workspace, real_path
 
 GEMINI_SETTINGS = ".gemini/settings.json"
 CODEX_SETTINGS = ".codex/config.toml"

@@ -12,9 +12,10 @@ from kei_pipeline import __version__
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.limits import MAX_DEPTH, MAX_SOURCE_FILES
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.markers import is_generated, strip_generated_region
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache
-from kei_pipeline.records import ALWAYS, Notice, Selector, SourceFile, SourceKind
+from kei_pipeline.records import ALWAYS, Selector, SourceFile, SourceKind
 from kei_pipeline.sources.discovery import DiscoveredRuleFile, find_rule_files
 from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.imports import RuleFileImport, find_file_imports

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 
-from kei_pipeline.records import Notice, Selector
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Selector
 
 IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
 """An `IN` clause for any number of values. Its one parameter is `encode_list(values)`."""

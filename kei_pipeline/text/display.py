@@ -1,10 +1,13 @@
 """Prepare text for messages and for a terminal."""
 
+import json
 import re
 
 from kei_pipeline.patterns import lazy_pattern
 
-CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL_CODES = lazy_pattern(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 _COLOR_CODES = lazy_pattern(r"(?:\x1b\[|\x9b)[0-9;:?]*[A-Za-z]")
 
@@ -12,6 +15,12 @@ _COLOR_CODES = lazy_pattern(r"(?:\x1b\[|\x9b)[0-9;:?]*[A-Za-z]")
 def strip_control_codes(text: str) -> str:
     """Remove the characters that a terminal would treat as commands."""
     return CONTROL_CODES.sub("", text)
+
+
+def format_json(value: object) -> str:
+    """Format a value as indented JSON, in which control codes are escaped."""
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    return CONTROL_CODES.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def strip_terminal_codes(text: str) -> str:

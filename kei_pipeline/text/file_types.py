@@ -11,6 +11,7 @@ from kei_pipeline.patterns import lazy_pattern
 
 FileRole = Literal["prose", "source", "config", "data", "lock", "generated"]
 
+_COMMIT_MESSAGE_FILES = ("commit_editmsg", "merge_msg", "squash_msg")
 _HEAD_CHARS = 4096  # how much of a file is searched for a header, or sampled
 _MINIFIED_LINE_LENGTH = 500  # a mean; GitHub's Linguist uses 110, which long strings can reach
 _MIN_LIST_LINES = 8  # fewer short lines may be a note
@@ -38,6 +39,12 @@ def detect_language(path: str, text: str) -> str:
     names = lexicon.load_toml("file_types")["names"]
     by_glob = (language for language, globs in names.items() if _matches_any_glob(file, globs))
     return next(by_glob, "") or _detect_shebang_language(text)
+
+
+def detect_text_kind(path: str, text: str) -> Literal["prose", "code", "commit"]:
+    if PurePosixPath(path).name.lower() in _COMMIT_MESSAGE_FILES:
+        return "commit"
+    return "prose" if is_prose_file(path, text) else "code"
 
 
 def is_known_language(language: str) -> bool:
@@ -157,6 +164,8 @@ def _has_generated_header(text: str, prose: bool) -> bool:
     """Return whether the file's opening comments say that a program wrote all of it."""
     found = (_PROSE_HEADER if prose else _CODE_HEADER).match(text, 0, _HEAD_CHARS)
     header = found["comments" if prose else 0] if found else ""
+    if not header.strip():
+        return False
     notice = lexicon.compile_named_regex(
         "file_types", "generated_notice", re.IGNORECASE | re.MULTILINE
     )

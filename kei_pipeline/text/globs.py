@@ -12,11 +12,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.patterns import lazy_pattern
 
 MAX_EXPANSIONS = 1000  # as in Claude Code
 MATCH_ALL_GLOBS = frozenset({"**", "**/*"})
 
 _ALWAYS_SKIPPED = ("!**/.git/**", "!**/.kei/**", "!**/node_modules/**", "!**/.venv/**")
+_ANY_DEPTH_GLOB = lazy_pattern(r"(?:[\w.-]+/)*\*\*(?:/\*[\w.-]*)?")  # `src/**` or `**/*.py`
+_UNUSUAL_PATH = lazy_pattern(r"(?:^|/)\.{0,2}(?:/|$)|\n")  # absolute, or not normalized
 
 
 class GlobExpansionLimitError(KeiError):
@@ -64,11 +67,23 @@ def path_matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
             patterns += _expand_braces_in_globs([form])
     if patterns and MATCH_ALL_GLOBS.issuperset(patterns):
         return lambda path: True
-    # Compiling every glob of a large rulebook would add a third to the time of a check, so a glob
-    # is compiled only when a path ends with its literal suffix, such as `.py`.
-    suffixes = tuple(re.split(r"[*?\]\\/]", p)[-1] for p in patterns if not p.startswith("!"))
+    # Importing wcmatch and compiling every glob would add a third to the time of a check. Most
+    # globs are decided by their literal start and end, such as `src/` and `.py`.
+    included = [pattern for pattern in patterns if not pattern.startswith("!")]
+    ends = [(_split_at_wildcards(p), _ANY_DEPTH_GLOB.fullmatch(p)) for p in included]
     compiled = cache(lambda: _compile_globs(patterns))
-    return lambda path: path.endswith(suffixes) and compiled()(path)
+
+    def matches(path: str) -> bool:
+        if _UNUSUAL_PATH.search(path):
+            return compiled()(path)
+        fitting = [
+            is_simple
+            for (start, end), is_simple in ends
+            if path.startswith(start) and path.endswith(end)
+        ]
+        return bool(fitting) and ((any(fitting) and included == patterns) or compiled()(path))
+
+    return matches
 
 
 @lru_cache(maxsize=1024)
@@ -90,6 +105,12 @@ def find_matching_files(root: Path, globs: Iterable[str]) -> list[Path]:
     flags = _get_glob_flags() | glob.NODIR | glob.GLOBTILDE
     names = glob.glob([*patterns, *_ALWAYS_SKIPPED], root_dir=root, flags=flags, limit=0)
     return sorted(root / name for name in names)
+
+
+def _split_at_wildcards(pattern: str) -> tuple[str, str]:
+    """Return the text that every matching path starts with, and the text that it ends with."""
+    start = re.split(r"[*?\[\\]|(?<=/)/", pattern)[0]
+    return start, re.split(r"[*?\]\\/]", pattern)[-1]
 
 
 def _expand_braces_in_globs(globs: Iterable[str]) -> list[str]:

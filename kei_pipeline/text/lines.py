@@ -1,4 +1,4 @@
-"""Convert between character offsets and line numbers."""
+"""Convert between character offsets and line numbers, and compare texts by line."""
 
 import re
 from bisect import bisect_right
@@ -29,3 +29,13 @@ class LineIndex:
         """Extend a span to whole lines, without the last line break."""
         first, last = self.position(start)[0], self.position(max(start, end - 1))[0]
         return self._starts[first - 1], self._starts[last] - 1
+
+
+def find_changed_lines(before: str, after: str) -> frozenset[int]:
+    """Return the numbers of the lines of `after` that are new."""
+    from difflib import SequenceMatcher
+
+    blocks = SequenceMatcher(None, before.split("\n"), after.split("\n")).get_opcodes()
+    return frozenset(
+        n + 1 for tag, _, _, start, end in blocks if tag != "equal" for n in range(start, end)
+    )

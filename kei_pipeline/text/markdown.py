@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from kei_pipeline.limits import MAX_DEPTH, MAX_PARSED_LINES
 from kei_pipeline.patterns import lazy_pattern
+from kei_pipeline.text.commonmark import parse_markdown_events
 from kei_pipeline.text.display import strip_terminal_codes
 
 BlockKind = Literal["heading", "paragraph", "code", "list", "item", "table", "row", "cell", "html"]
@@ -81,13 +82,6 @@ def is_markdown_path(path: str) -> bool:
     """Return whether a file is read as Markdown. Files without a suffix are."""
     name = path.rpartition("/")[2].lower()
     return name.endswith(_MARKDOWN_SUFFIXES) or "." not in name.lstrip(".")
-
-
-def parse_markdown_events(text: str) -> Any:
-    """Return pyromark's events for a text, each with its range in UTF-8 bytes."""
-    import pyromark
-
-    return pyromark.events_with_range(text, options=pyromark.Options.ENABLE_TABLES)
 
 
 def parse_markdown_blocks(text: str) -> list[MarkdownBlock]:

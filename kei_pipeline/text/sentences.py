@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from kei_pipeline import lexicon
+from kei_pipeline.patterns import lazy_pattern
 
-_SENTENCE_END = re.compile(
+_SENTENCE_END = lazy_pattern(
     r"""[`.!?。！？] (?:            # a set comes first, because `re` can skip ahead to it
         (?<=`) [^`]{0,300}`         # a code span, whose punctuation is skipped
         | (?P<stop>
@@ -14,13 +15,13 @@ _SENTENCE_END = re.compile(
     ))""",
     re.VERBOSE,
 )
-_ABBREVIATION = re.compile(
+_ABBREVIATION = lazy_pattern(
     rf"(?:(?<![\w.])(?:{lexicon.expand_regex('english', 'abbreviation')})|\.\.)\Z"
 )
-_FINAL_ABBREVIATION = re.compile(
+_FINAL_ABBREVIATION = lazy_pattern(
     rf"(?<![\w.])(?:{lexicon.expand_regex('english', 'final_abbreviation')})\Z"
 )
-_SENTENCE_START = re.compile(rf"(?:{lexicon.expand_regex('english', 'sentence_starters')})\b")
+_SENTENCE_START = lazy_pattern(rf"(?:{lexicon.expand_regex('english', 'sentence_starters')})\b")
 _LOOK_BEHIND = 8  # characters; no abbreviation is longer
 
 

@@ -7,9 +7,9 @@ from functools import partial
 
 from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool, resolve_output_path
 from kei_pipeline.hashing import digest
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.markers import add_generated_marker
 from kei_pipeline.outputs.reconcile import OutputFile
-from kei_pipeline.records import Notice
 from kei_pipeline.workspace import Workspace
 
 _MAX_PATHS_LISTED = 3

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 
 
 class InstallResult(NamedTuple):

@@ -21,16 +21,17 @@ from kei_pipeline.app.install.clients import CLIENTS, SHARED_MCP_CONFIG, Client
 from kei_pipeline.app.install.hook_command import HookCommand
 from kei_pipeline.app.install.hook_entries import HookEntry, choose_hook_command, find_hook_entries
 from kei_pipeline.errors import KeiError
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import (
     remove_empty_parents,
     remove_file,
     write_file,
     write_user_file,
 )
-from kei_pipeline.records import Notice
+from kei_pipeline.roots import find_enclosing_root
 from kei_pipeline.sources.git import find_repository_root
 from kei_pipeline.sources.read_file import read_text_or_empty
-from kei_pipeline.workspace import Workspace, find_enclosing_root, real_path
+from kei_pipeline.workspace import Workspace, real_path
 
 
 class InstalledClient(NamedTuple):
@@ -121,7 +122,7 @@ def _check_setup(workspace: Workspace, client: Client, command: HookCommand) -> 
     """Report what would keep the client from running kei, or kei from finding the workspace."""
     if command.launcher == "kei" and not shutil.which("kei"):
         yield Notice(None, None, f"`kei` is not on PATH, so {client.title} will not find it")
-    if find_enclosing_root(workspace.root) != workspace.root:
+    if find_enclosing_root(str(workspace.root)) != str(workspace.root):
         message = "without a kei.toml, kei may not find this workspace; run `kei init`"
         yield Notice(None, None, message)
     top = find_repository_root(workspace.root)

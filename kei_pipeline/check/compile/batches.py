@@ -15,7 +15,7 @@ from kei_pipeline.rulebook.guards.binding import (
 )
 from kei_pipeline.rulebook.guards.config import parse_guards_file_entries, read_guards_file
 from kei_pipeline.rulebook.guards.guard import Guard
-from kei_pipeline.rulebook.guards.guard_set import load_derived_guards
+from kei_pipeline.rulebook.guards.loading import load_derived_guards
 from kei_pipeline.rulebook.guards.refresh import ensure_derived_guards
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.store import Store

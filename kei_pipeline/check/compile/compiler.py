@@ -38,7 +38,8 @@ from kei_pipeline.llm.providers import (
     StrongModel,
     open_strong_model,
 )
-from kei_pipeline.records import Notice, ProgressCallback, ignore_progress
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ProgressCallback, ignore_progress
 from kei_pipeline.rulebook.guards.binding import find_outdated_guard_entries, resolve_rule
 from kei_pipeline.rulebook.guards.config import (
     GUARDS_FILE,

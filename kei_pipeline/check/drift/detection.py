@@ -26,18 +26,10 @@ from kei_pipeline.check.drift.reef import (
 )
 from kei_pipeline.check.report import CheckReport, TargetCheckResult, compute_grade
 from kei_pipeline.check.targets import CheckTarget, ExtraRulesAndDecisions
-from kei_pipeline.records import (
-    ALWAYS,
-    Decision,
-    Finding,
-    Fragment,
-    Notice,
-    Rule,
-    Source,
-    T,
-    make_rule_id,
-)
-from kei_pipeline.rulebook.guards.guard_set import ActiveGuard, load_guards
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ALWAYS, Decision, Finding, Fragment, Rule, Source, T, make_rule_id
+from kei_pipeline.rulebook.guards.guard_set import ActiveGuard, GuardSet
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.selectors import evaluate_selector
 from kei_pipeline.sources.git.diffs import ChangedFile
 from kei_pipeline.store import Store
@@ -155,7 +147,7 @@ class DriftChecker:
     def _get_checker(self, lane_rules: tuple[Rule, ...]) -> Checker:
         if lane_rules not in self._checkers:
             active = (*self.guards.active, *self._make_lane_guards(lane_rules))
-            guards = replace(self.guards, active=active)
+            guards = GuardSet(active, self.guards.warnings)
             self._checkers[lane_rules] = Checker(
                 self._store, self._workspace, self._options, guards
             )
@@ -166,7 +158,7 @@ class DriftChecker:
         scoped_ids = {rule.id for rule in lane_rules if rule.selector != ALWAYS}
         for active in self.guards.active:
             if active.rule.id in scoped_ids:
-                yield replace(active, rule=active.rule._replace(selector=ALWAYS))
+                yield active._replace(rule=active.rule._replace(selector=ALWAYS))
         for rule in lane_rules:
             if rule.source == REEF_FILE:
                 yield from _derive_inline_guards(rule)

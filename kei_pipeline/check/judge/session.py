@@ -19,7 +19,8 @@ from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.llm.ollama import ModelInfo
 from kei_pipeline.llm.providers import open_judge_servers
 from kei_pipeline.llm.types import ModelError
-from kei_pipeline.records import Notice, ProgressCallback
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ProgressCallback
 from kei_pipeline.store import Store
 from kei_pipeline.workspace import Workspace
 

@@ -7,7 +7,7 @@ import click
 
 from kei_pipeline.cli.options import current_workspace, json_option
 from kei_pipeline.cli.output import echo, echo_error, echo_json, echo_warnings
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 
 if TYPE_CHECKING:
     from kei_pipeline.app.build import WorkspaceBuildResult

@@ -1,67 +1,55 @@
-"""`kei hook`.
-
-Exit code 2 would make Claude Code erase the user's prompt, so nothing may cause it, not even an
-unknown flag.
-"""
-
-import os
-import sys
-import threading
-from contextlib import suppress
+"""`kei hook`. With the usual arguments, `__main__` runs the hook without loading this module."""
 
 import click
 
-from kei_pipeline.cli.options import GlobalOptions, global_options
-from kei_pipeline.cli.output import echo_error, echo_json
-from kei_pipeline.errors import KeiError, format_error
-from kei_pipeline.workspace import open_workspace
-
-MAX_SECONDS = 8.0  # `kei install claude` sets a timeout of 10
+from kei_pipeline.cli.options import current_workspace, global_options
+from kei_pipeline.serve.hook.clients import CLIENTS
+from kei_pipeline.serve.hook.main import HookOptions, print_to_stderr, run_hook
 
 
-@click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+class _HookCommand(click.Command):
+    """A client takes exit code 2 for a denial, so a usage error must not cause it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            print_to_stderr(f"kei hook: nothing was checked: {error.format_message()}")
+            ctx.exit(0)
+
+
+@click.command(
+    "hook",
+    cls=_HookCommand,
+    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["guard"]),
+    help="Stop the agent if a guard has findings. Without this, it only gets advice.",
+)
+@click.option(
+    "--client",
+    type=click.Choice(list(CLIENTS)),
+    help="The client that sends the event.  [default: detected from the event]",
+)
 @click.option(
     "--no-model", is_flag=True, help="Do not have the model check edits in the background."
 )
 @click.option("--work", is_flag=True, hidden=True)  # runs the background worker
-def command(no_model: bool, work: bool) -> None:
-    """Handle a Claude Code hook event.
+def command(fail_on: str | None, client: str | None, no_model: bool, work: bool) -> None:
+    """Handle a hook event from a coding agent.
 
-    Reads the event from standard input. For a prompt, it prints the relevant rules. For an edit,
-    it prints the rules that the edit breaks. It always exits with 0.
+    Reads the event from standard input, and prints the rules that the agent's command, edit or
+    turn breaks. For a prompt, it prints the relevant rules. It always exits with 0.
 
-    `kei install claude` sets up Claude Code to run this command.
+    `kei install` sets up a client to run this command.
     """
     options = global_options()
     if work:
-        from kei_pipeline.app.hooks import run_queued_model_checks
+        from kei_pipeline.app.hooks.model_queue import run_queued_model_checks
+        from kei_pipeline.app.hooks.workspace import LazyWorkspace
 
-        run_queued_model_checks(open_workspace(options.root, options.allow))
-        return
-    # A thread enforces the time limit, because no signal interrupts SQLite while it waits for a
-    # lock. It also keeps an unexpected exception from changing the exit code.
-    thread = threading.Thread(
-        target=_respond_to_hook_event, args=(options, not no_model), daemon=True
-    )
-    thread.start()
-    thread.join(MAX_SECONDS)
-    if thread.is_alive():
-        advice = "to prepare a large rulebook, run `kei build` and then `kei check` once"
-        echo_error(f"kei hook: gave up after {MAX_SECONDS:g} s; {advice}")
-        os._exit(0)
-
-
-def _respond_to_hook_event(options: GlobalOptions, use_model: bool) -> None:
-    from kei_pipeline.serve.hook import find_hook_event_root, handle_hook_event, read_hook_event
-
-    try:
-        event = read_hook_event(sys.stdin.buffer)
-        root = options.root or os.environ.get("KEI_ROOT") or find_hook_event_root(event)
-        if root is None:
-            return
-        workspace = open_workspace(root, options.allow)
-        if response := handle_hook_event(workspace, event, use_model=use_model):
-            echo_json(response)
-    except (KeiError, OSError) as error:
-        with suppress(OSError):
-            echo_error(f"kei hook: {format_error(error)}")
+        run_queued_model_checks(LazyWorkspace(str(current_workspace().root), options.allow))
+    else:
+        run_hook(HookOptions(options.root, options.allow, client, bool(fail_on), not no_model))

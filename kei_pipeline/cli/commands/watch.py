@@ -12,7 +12,7 @@ from kei_pipeline.cli.commands.build import format_build_summary
 from kei_pipeline.cli.options import current_workspace, global_options
 from kei_pipeline.cli.output import echo, echo_error
 from kei_pipeline.errors import format_error
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.workspace import open_workspace
 
 if TYPE_CHECKING:

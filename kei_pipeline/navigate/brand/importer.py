@@ -7,8 +7,8 @@ from pathlib import Path
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase, load_synced_brand
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import remove_file, write_file
-from kei_pipeline.records import Notice
 from kei_pipeline.rulebook.open_store import open_synced_store, open_workspace_store
 from kei_pipeline.sources.brands.folders import (
     BRANDS_DIR,

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.records import BrandEntity, JsonObject, Notice, Rule
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import BrandEntity, JsonObject, Rule
 from kei_pipeline.sources.brands.entities import find_supersede_cycles
 from kei_pipeline.sources.brands.folders import BRANDS_DIR
 from kei_pipeline.sources.brands.rules import ACTIVE_STATUSES, build_brand_rule

@@ -7,8 +7,8 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_user_file
-from kei_pipeline.records import Notice
 from kei_pipeline.sources.brands.blueprints import Blueprint
 from kei_pipeline.sources.brands.schema import OVERRIDES_FILE
 from kei_pipeline.sources.read_file import read_text_or_empty

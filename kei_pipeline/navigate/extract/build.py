@@ -34,8 +34,9 @@ from kei_pipeline.navigate.extract.record import (
     reserve_unique_id,
 )
 from kei_pipeline.navigate.extract.stages import CachingModelClient, ExtractionStageRunner
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import make_state_dir, write_file
-from kei_pipeline.records import Notice, ProgressCallback, ignore_progress
+from kei_pipeline.records import ProgressCallback, ignore_progress
 from kei_pipeline.sources.brands.bibles import (
     DesignBibleFiles,
     find_bibles,

@@ -11,8 +11,8 @@ from kei_pipeline.navigate.brand.documents import format_json
 from kei_pipeline.navigate.extract.assemble import AssembledBrand, PassageEntities
 from kei_pipeline.navigate.extract.merge import MergedIds, find_near_duplicate_tokens
 from kei_pipeline.navigate.extract.record import BUILD_RECORD_FILE
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import remove_file, write_file
-from kei_pipeline.records import Notice
 from kei_pipeline.sources.brands.entities import EntityData, get_entity_id_prefix, iter_json_scalars
 from kei_pipeline.sources.brands.schema import (
     CORE_REGISTRIES,

@@ -16,7 +16,8 @@ from kei_pipeline.navigate.facts.phrases import (
     load_email_lexicon_stems,
     split_into_word_stems,
 )
-from kei_pipeline.records import Answer, JsonObject, Notice, Selector, SelectorFacts
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Answer, JsonObject, Selector, SelectorFacts
 from kei_pipeline.sources.brands.rules import EMAIL_FACTS
 from kei_pipeline.sources.brands.schema import to_snake_case
 from kei_pipeline.text.words import stem_content_words

@@ -10,8 +10,8 @@ from typing import Any
 from kei_pipeline.errors import KeiError
 from kei_pipeline.navigate.brand.documents import format_json
 from kei_pipeline.navigate.runs.run_store import SavedNavigationRun, read_saved_navigation_run
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import Notice
 from kei_pipeline.scores import Score
 from kei_pipeline.sources.brands.entities import iter_json_strings
 from kei_pipeline.sources.read_file import read_json

@@ -12,7 +12,8 @@ from kei_pipeline.navigate.copy_check import copy_finding_to_json
 from kei_pipeline.navigate.facts.email_plan import EmailPlan
 from kei_pipeline.navigate.navigator import NavigatorOutput, NavigatorSectionOutput
 from kei_pipeline.navigate.resolve import ResolvedRuleSets
-from kei_pipeline.records import Finding, Notice, Pack, PackItemChoice, Rule
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Finding, Pack, PackItemChoice, Rule
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,9 @@ from kei_pipeline.navigate.runs.run_store import (
     save_navigation_run,
 )
 from kei_pipeline.navigate.select import SELECT_ARCH, select_brand_rules
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import make_state_dir
-from kei_pipeline.records import Notice, ProgressCallback, ignore_progress
+from kei_pipeline.records import ProgressCallback, ignore_progress
 from kei_pipeline.rulebook.open_store import open_synced_store, open_workspace_store
 from kei_pipeline.sources.brands.blueprints import (
     Blueprint,

@@ -4,12 +4,12 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kei_pipeline.rulebook.guards.checked_text import CheckedText
 from kei_pipeline.rulebook.guards.guard import Guard
+from kei_pipeline.rulebook.guards.shell import UNKNOWN_PATH_PREFIXES, ShellCommand
 from kei_pipeline.rulebook.guards.text_matching import (
     GuardHit,
     compile_guard_regex,
@@ -18,8 +18,7 @@ from kei_pipeline.rulebook.guards.text_matching import (
 from kei_pipeline.text.globs import path_matcher
 from kei_pipeline.text.lines import LineIndex
 
-if TYPE_CHECKING:
-    from kei_pipeline.rulebook.guards.shell import ShellCommand
+MISSING_COMMAND = "a required command has not run since the last edit"
 
 _ANY_FILE = "_"  # a placeholder for any file in a folder
 _WILDCARDS = re.compile(r"\*+|\?")
@@ -77,10 +76,10 @@ def protects_path(guard: Guard, path: str) -> bool:
 
 
 def find_command_violations(
-    guard: Guard, line: str, commands: Iterable["ShellCommand"]
+    guard: Guard, line: str, commands: Iterable[ShellCommand]
 ) -> Iterator[GuardHit]:
     """Yield the violations of a command guard in a shell line and its parsed commands."""
-    tested = replace(guard, match_case=True, unless="")
+    tested = guard._replace(match_case=True, unless="")
     if guard.whole_text:
         if not _matches_any(guard.unless, [line]):
             yield from find_guard_violations(tested, CheckedText(line, "command"))
@@ -94,8 +93,20 @@ def find_command_violations(
             yield GuardHit(command.start, command.end, guard.why or f"runs `{forms[0][:60]}`")
 
 
+def list_trigger_patterns(guard: Guard) -> list[str]:
+    """Return patterns of which one matches each command that a command or sequence guard finds."""
+    if guard.kind == ("sequence",):
+        return [guard.before] if guard.before else []
+    if guard.when and not guard.code_only:
+        return [guard.when]
+    if guard.code_only or guard.required or guard.must_match or guard.has_limits:
+        return [""]
+    words = (max(re.findall(r"\w+", term, re.ASCII), key=len, default="") for term in guard.terms)
+    return [*words, guard.pattern] if guard.pattern else list(words)
+
+
 def find_script_violations(
-    guard: Guard, script: str, commands: Iterable["ShellCommand"]
+    guard: Guard, script: str, commands: Iterable[ShellCommand]
 ) -> Iterator[GuardHit]:
     """In a script, `whole_text` reads only the lines that have a command, and skips comments."""
     if not guard.whole_text:
@@ -109,7 +120,7 @@ def find_script_violations(
 
 
 def find_command_order_violations(
-    guard: Guard, commands: Iterable["ShellCommand"], editing: Collection["ShellCommand"], due: bool
+    guard: Guard, commands: Iterable[ShellCommand], editing: Collection[ShellCommand], due: bool
 ) -> Iterator[GuardHit]:
     """Yield the commands that run before the guard's required command.
 
@@ -120,19 +131,19 @@ def find_command_order_violations(
         if _matches_any(guard.run, _command_texts_to_match(guard, command)):
             due = False
         elif due and _matches_any(guard.before, _command_texts_to_match(guard, command)):
-            why = guard.why or "a required command has not run since the last edit"
+            why = guard.why or MISSING_COMMAND
             yield GuardHit(command.start, command.end, why)
         else:
             due = due or command in editing
 
 
-def runs_required_command(guard: Guard, commands: Iterable["ShellCommand"]) -> bool:
+def runs_required_command(guard: Guard, commands: Iterable[ShellCommand]) -> bool:
     return any(
         _matches_any(guard.run, _command_texts_to_match(guard, command)) for command in commands
     )
 
 
-def find_files_changed_by_command(command: "ShellCommand", root: Path) -> list[FileChange]:
+def find_files_changed_by_command(command: ShellCommand, root: Path) -> list[FileChange]:
     """Return the files under the root that a command writes, deletes or stages."""
     changes = []
     for write in command.writes:
@@ -161,7 +172,7 @@ def _matching_file_event(guard: Guard, change: FileChange) -> str | None:
     return next((event for event, happens in events.items() if happens and event in on), None)
 
 
-def _command_texts_to_match(guard: Guard, command: "ShellCommand") -> list[str]:
+def _command_texts_to_match(guard: Guard, command: ShellCommand) -> list[str]:
     return [command.as_written] if guard.as_written and command.words else command.forms
 
 
@@ -170,7 +181,7 @@ def _relative_to_root(root: PurePath, paths: Sequence[str]) -> Iterator[str]:
     prefix = root.as_posix().rstrip("/") + "/"
     for path in paths:
         absolute = posixpath.normpath((root / path).as_posix())
-        if absolute.startswith(prefix) and not path.startswith(("~", "$", "`")):
+        if absolute.startswith(prefix) and not path.startswith(UNKNOWN_PATH_PREFIXES):
             yield absolute.removeprefix(prefix)
 
 

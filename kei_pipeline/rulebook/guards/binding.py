@@ -5,11 +5,12 @@ as a list of libraries. Such a statement only describes, but a guard can still e
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.records import Fragment, Notice, Rule, make_rule_id
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Fragment, Rule, make_rule_id
 from kei_pipeline.rulebook.guards.config import (
     GUARDS_FILE,
     GuardsFileEntry,
@@ -60,7 +61,7 @@ class RuleBoundGuardEntry:
 
     def as_row(self) -> GuardRow:
         """Return the row to store. A stale guard becomes partial: its rule may now ask more."""
-        guard = replace(self.guard, partial=True) if self.guard and self.stale else self.guard
+        guard = self.guard._replace(partial=True) if self.guard and self.stale else self.guard
         name = "final" if self.replaces_derived else "added"
         return GuardRow(self.rule.id, "", self.entry.line, name, guard.to_json() if guard else "")
 

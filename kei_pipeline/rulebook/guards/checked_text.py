@@ -6,11 +6,11 @@ Each form is computed once, on first use.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from kei_pipeline import lexicon
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.languages import blank_comments_and_strings, canonical_language
 from kei_pipeline.text.lines import LineIndex
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int]
 
-_MAY_COMPOSE = re.compile(r"[^\n]?[^\x00-\u02ff]+")  # no character below U+0300 combines
+_MAY_COMPOSE = lazy_pattern(r"[^\n]?[^\x00-\u02ff]+")  # no character below U+0300 combines
 _MAX_COMBINING_MARKS = 30  # per letter, as in Unicode; sorting them takes quadratic time
 
 
@@ -43,14 +43,17 @@ class NfcNormalizedText:
         return offset + self._saved[bisect_right(self._ends, offset) - 1]
 
 
-@dataclass(frozen=True)
 class MatchableTextView:
     """What a guard matches against: a view of the prose, or the text from `offset` on."""
 
-    text: str
-    offset: int = 0
-    view: "SearchableProseText | None" = None
-    by_sentence: bool = False
+    def __init__(
+        self,
+        text: str,
+        offset: int = 0,
+        view: "SearchableProseText | None" = None,
+        by_sentence: bool = False,
+    ) -> None:
+        self.text, self.offset, self.view, self.by_sentence = text, offset, view, by_sentence
 
     @cached_property
     def lines(self) -> LineIndex:

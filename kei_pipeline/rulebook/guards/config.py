@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.hashing import short_digest
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_user_file
 from kei_pipeline.patterns import lazy_pattern
-from kei_pipeline.records import Notice
 from kei_pipeline.sources.read_file import read_text_or_empty
 from kei_pipeline.text.tables import find_toml_key_line, parse_toml
 from kei_pipeline.workspace import Workspace

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.rulebook.guards.languages import canonical_language
@@ -31,11 +31,11 @@ _KINDS_BY_KEY = {
     "on": ("path", "code", "prose"),
     "unless_changed": ("path",),
 }
+_MAX_EXAMPLES_SHOWN = 3
 _REQUIRED_KEYS_BY_KIND = {"path": ("paths", "pattern"), "sequence": ("run",)}
 
 
-@dataclass(frozen=True, slots=True)
-class Guard:
+class Guard(NamedTuple):
     """An exact test for a rule. A guard is only data; docs/guards.md explains each field."""
 
     rule: str = ""
@@ -58,7 +58,7 @@ class Guard:
     max_chars: int = 0
     max_lines: int = 0
     part: str = ""
-    ast: Mapping[str, Any] = field(default_factory=dict)
+    ast: Mapping[str, Any] = MappingProxyType({})
     required: tuple[str, ...] = ()
     match_case: bool = False
     in_code: bool = False
@@ -84,6 +84,18 @@ class Guard:
         """Whether the guard checks only commands or file changes, and no text."""
         return bool(self.kind) and set(self.kind).isdisjoint(TEXT_KINDS)
 
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.max_words or self.max_chars or self.max_lines)
+
+    @property
+    def remedy(self) -> str:
+        """What to do instead of an action that the guard finds, as far as its keys show that."""
+        steps = [f"First run a command that matches `{self.run}`."] if self.run else []
+        if self.good and self.checks_actions and "path" not in self.kind:
+            steps.append(f"These are allowed: {', '.join(f'`{line}`' for line in self.good)}.")
+        return " ".join(steps)
+
     def covers(self, path: str) -> bool:
         """Return whether `paths` includes a file. Exclusions alone include all other files."""
         has_inclusions = any(not glob.startswith("!") for glob in self.paths)
@@ -96,7 +108,8 @@ class Guard:
 
     def to_json(self) -> str:
         """Serialize the guard for the store, without the keys that running it does not need."""
-        return json.dumps(replace(self, rule="", bad=(), good=()).as_table())
+        good = self.good[:_MAX_EXAMPLES_SHOWN] if self.checks_actions else ()
+        return json.dumps(self._replace(rule="", bad=(), good=good).as_table())
 
     @classmethod
     def from_json(cls, spec: str) -> "Guard":
@@ -107,8 +120,8 @@ class Guard:
         return cls(**keys)
 
 
-_DEFAULTS = {entry.name: getattr(Guard(), entry.name) for entry in fields(Guard)}
-_KEY_TYPES = {key: type(default) for key, default in _DEFAULTS.items()}
+_DEFAULTS = Guard()._asdict()
+_KEY_TYPES = {key: type(default) for key, default in _DEFAULTS.items()} | {"ast": dict}
 
 
 def parse_guard(table: Mapping[str, Any]) -> Guard:

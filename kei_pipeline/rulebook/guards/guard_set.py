@@ -1,17 +1,17 @@
-"""Load the active guards, and run them on texts, shell commands and file changes.
+"""Run the active guards on texts, shell commands and file changes.
 
 A check compiles only the guards that could match its text.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from kei_pipeline.errors import KeiError
-from kei_pipeline.records import Finding, Notice, Rule, SelectorFacts, TargetKind
+from kei_pipeline.records import Finding, Rule, Selector, SelectorFacts, TargetKind
 from kei_pipeline.rulebook.guards.action_matching import (
+    MISSING_COMMAND,
     FileChange,
     expand_file_change,
     explain_path_violation,
@@ -22,32 +22,28 @@ from kei_pipeline.rulebook.guards.action_matching import (
 )
 from kei_pipeline.rulebook.guards.checked_text import CheckedText
 from kei_pipeline.rulebook.guards.guard import Guard
-from kei_pipeline.rulebook.guards.refresh import ensure_derived_guards, refresh_guards_from_toml
+from kei_pipeline.rulebook.guards.shell import ShellCommand, find_shell_snippets, parse_shell
 from kei_pipeline.rulebook.guards.text_matching import (
     GuardHit,
     find_guard_violations,
     may_violate_guard,
 )
 from kei_pipeline.rulebook.selectors import evaluate_selector
-from kei_pipeline.sources.git.commits import is_git_generated_message
-from kei_pipeline.store import Store
-from kei_pipeline.store import guards as table
-from kei_pipeline.store.rulebook import load_rules_by_id
 from kei_pipeline.text.file_types import is_known_language, mask_file_role_names
-from kei_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
-    from kei_pipeline.rulebook.guards.shell import ShellCommand
+    from kei_pipeline.notices import Notice
 
 
 GuardLayer = Literal["file", "derived"]
+EditLookup = Callable[[str], Iterable[str]]
+"""Takes the `run` of a sequence guard, and returns the files edited since such a command ran."""
 
 # Stands in as the path of a commit message, so that no rule for a type of file applies to it.
 _COMMIT_MESSAGE_PATH = "COMMIT_EDITMSG"
 
 
-@dataclass(frozen=True, slots=True)
-class ActiveGuard:
+class ActiveGuard(NamedTuple):
     """A guard that is in effect, with the rule that it enforces."""
 
     guard: Guard
@@ -93,16 +89,28 @@ class ActiveGuard:
 _GuardHits = Iterator[tuple[ActiveGuard, GuardHit]]
 
 
-@dataclass(frozen=True)
 class GuardSet:
     """The active guards, and the warnings from loading them."""
 
-    active: tuple[ActiveGuard, ...] = ()
-    warnings: tuple[Notice, ...] = ()
+    def __init__(
+        self, active: tuple[ActiveGuard, ...] = (), warnings: "tuple[Notice, ...]" = ()
+    ) -> None:
+        self.active, self.warnings = active, warnings
+
+    def to_json(self) -> str:
+        """Serialize the guards, with those fields of their rules that a finding shows."""
+        shown = Rule._fields.index("guard")
+        return json.dumps(
+            [(g.to_json(), rule[:shown], rule.selector, layer) for g, rule, layer in self.active]
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> "GuardSet":
+        return cls(tuple(_decode_active_guard(*entry) for entry in json.loads(text)))
 
     def only(self, layer: GuardLayer) -> "GuardSet":
         guards = tuple(active for active in self.active if active.layer == layer)
-        return replace(self, active=guards)
+        return GuardSet(guards, self.warnings)
 
     def of_kind(self, *kinds: str) -> list[ActiveGuard]:
         return [active for active in self.active if not set(kinds).isdisjoint(active.guard.kind)]
@@ -157,14 +165,20 @@ class GuardSet:
         )
 
     def run_on_command(
-        self, line: str, *, path: str, root: Path, folder: str = "", edited: Collection[str] = ()
+        self,
+        line: str,
+        *,
+        path: str,
+        root: Path,
+        folder: str = "",
+        edited: Collection[str] = (),
+        edited_since_run: EditLookup | None = None,
     ) -> list[Finding]:
         """Return the findings on a shell line that will run in `folder`.
 
-        `edited` lists the files that were edited before it.
+        `edited` lists the files that were edited before it. By default, no required command has run
+        since.
         """
-        from kei_pipeline.rulebook.guards.shell import parse_shell
-
         commands = parse_shell(line, folder)
         found = [
             (active, hit)
@@ -177,8 +191,26 @@ class GuardSet:
                 found += self._change_hits(change, (command.start, command.end))
                 changed.append(change.path)
             found += self._message_hits(line, command, changed)
-        found += self._sequence_hits(commands, root, edited) if edited else ()
+        if edited:
+            found += self._sequence_hits(commands, root, edited_since_run or (lambda _: edited))
         return _guard_hits_to_findings(CheckedText(line, "command", path=path), found)
+
+    def run_on_new_file(self, path: str) -> list[Finding]:
+        """Return the findings of the path guards that restrict new files, whoever writes them."""
+        guards = (a for a in self.of_kind("path") if "create" in a.guard.on and not a.guard.ask)
+        return GuardSet(tuple(guards)).run_on_change(FileChange(path, new=True))
+
+    def find_missing_commands(self, edited_since_run: EditLookup) -> list[Finding]:
+        """Return the findings of the sequence guards that apply at the end of an agent's turn."""
+        findings = []
+        for active in self.of_kind("sequence"):
+            due = filter(active.covers, edited_since_run(active.guard.run))
+            if not active.guard.before and (path := next(due, None)):
+                hit = GuardHit(0, len(path), active.guard.why or MISSING_COMMAND)
+                findings += _guard_hits_to_findings(
+                    CheckedText(path, "edit", path=path), [(active, hit)]
+                )
+        return findings
 
     def _text_hits(
         self, text: CheckedText, facts: SelectorFacts, new: bool | None, changed: Collection[str]
@@ -210,8 +242,6 @@ class GuardSet:
         ]
         if not guards:
             return
-        from kei_pipeline.rulebook.guards.shell import find_shell_snippets, parse_shell
-
         for offset, script in find_shell_snippets(text.text, text.language):
             commands = parse_shell(script)
             for active in guards:
@@ -227,11 +257,14 @@ class GuardSet:
                     break
 
     def _message_hits(
-        self, line: str, command: "ShellCommand", changed: Collection[str]
+        self, line: str, command: ShellCommand, changed: Collection[str]
     ) -> _GuardHits:
         """Check the message of a `git commit`. Point at the words if the line contains them."""
-        message = command.commit_message
-        if not message or is_git_generated_message(message):
+        if not (message := command.commit_message):
+            return
+        from kei_pipeline.sources.git.commits import is_git_generated_message
+
+        if is_git_generated_message(message):
             return
         text = CheckedText(message, "commit")
         for active, hit in self._text_hits(text, _default_file_facts(None, text), None, changed):
@@ -242,7 +275,7 @@ class GuardSet:
                 yield active, GuardHit(start, start + hit.end - hit.start, hit.why)
 
     def _sequence_hits(
-        self, commands: list["ShellCommand"], root: Path, edited: Iterable[str]
+        self, commands: list[ShellCommand], root: Path, edited_since_run: EditLookup
     ) -> _GuardHits:
         for active in self.of_kind("sequence"):
             editing = [
@@ -251,41 +284,18 @@ class GuardSet:
                 for change in find_files_changed_by_command(command, root)
                 if not change.committed and active.covers(change.path)
             ]
-            due = any(map(active.covers, edited))
+            due = any(map(active.covers, edited_since_run(active.guard.run)))
             early = find_command_order_violations(active.guard, commands, editing, due)
             yield from ((active, hit) for hit in early)
 
 
-def load_guards(store: Store, workspace: Workspace) -> GuardSet:
-    """Return the active guards. The result stays valid after the store is closed."""
-    with ensure_derived_guards(store) as ready:
-        warnings = refresh_guards_from_toml(ready, workspace)
-        with ready.transaction(write=False):
-            return GuardSet(_to_active_guards(ready, table.load_active_guard_rows(ready)), warnings)
-
-
-def load_derived_guards(store: Store) -> GuardSet:
-    """Return the guards that would be active without `guards.toml`, as of the last refresh."""
-    return GuardSet(_to_active_guards(store, table.load_derived_guard_rows(store)))
-
-
-def _to_active_guards(store: Store, rows: list[table.GuardRow]) -> tuple[ActiveGuard, ...]:
-    rules = load_rules_by_id(store, {row.rule for row in rows})
-    return tuple(
-        ActiveGuard(Guard.from_json(row.spec), rule, "derived" if row.source else "file")
-        for row in rows
-        if (rule := rules.get(row.rule) or _resolve_unstored_rule(store, row.rule))
-    )
-
-
-def _resolve_unstored_rule(store: Store, name: str) -> Rule | None:
-    """Resolve a guard that cites a whole fragment, or a statement that yielded no rule."""
-    from kei_pipeline.rulebook.guards.binding import resolve_rule
-
-    try:
-        return resolve_rule(store, name, suggest=False)[0]
-    except KeiError:
-        return None
+def _decode_active_guard(
+    spec: str, rule: list[Any], selector: list[Any], layer: GuardLayer
+) -> ActiveGuard:
+    paths, on_request, conditions = selector
+    when = tuple((fact, tuple(values)) for fact, values in conditions)
+    scoped = Rule(*rule)._replace(selector=Selector(tuple(paths), on_request, when))
+    return ActiveGuard(Guard.from_json(spec), scoped, layer)
 
 
 def _guard_hits_to_findings(
@@ -306,9 +316,8 @@ def _guard_hits_to_findings(
         if not is_duplicate:
             quote, ask = text.text[hit.start : hit.end], active.guard.ask
             why = f"{hit.why}; this needs the user's approval" if ask else hit.why
-            findings.append(
-                Finding(rule, text.path or "-", line, column, quote, why, "guard", ask=ask)
-            )
+            finding = Finding(rule, text.path or "-", line, column, quote, why, "guard")
+            findings.append(finding._replace(ask=ask, remedy=active.guard.remedy))
         seen.update((by_statement, by_section, (line, rule.id, active.layer)))
     return sorted(findings, key=lambda finding: (finding.line, finding.column))
 

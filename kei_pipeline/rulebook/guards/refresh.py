@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest, hash_source_code
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE, read_guards_file
 from kei_pipeline.rulebook.open_store import get_rulebook_version
 from kei_pipeline.store import Store, open_store

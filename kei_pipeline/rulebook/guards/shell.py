@@ -8,40 +8,57 @@ import codecs
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kei_pipeline import lexicon
 from kei_pipeline.limits import MAX_DEPTH
+from kei_pipeline.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 
-_WRAPPERS = lexicon.load_toml("code")["wrappers"]
+UNKNOWN_PATH_PREFIXES = ("~", "$", "`")
+
+_WRAPPERS = {
+    "sudo": "-u -g -h -p -C -D -R -T -U --user --group --host --prompt --chdir",
+    "env": "-u -C --unset --chdir",
+    "time": "-f -o --format --output",
+    "timeout": "-s -k --signal --kill-after",
+    "nohup": "",
+    "nice": "-n --adjustment",
+    "exec": "-a",
+    "command": "",
+    "xargs": "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs",
+}
+"""The programs that run their arguments as a command, each with its options that take a value.
+
+This is not in `lexicon`, since parsing TOML before every command would slow the hook by a fifth.
+"""
 _SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
 _GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_MESSAGE_OPTION = re.compile(r"(?:--message=?|-[aeinqsv]*m)(.*)", re.DOTALL)
-_TRAILER_OPTION = re.compile(r"--trailer=?(.*)", re.DOTALL)
-_SIGNOFF_OPTION = re.compile(r"--signoff|-[aeinqv]*s[aeinqv]*m?")
-_FOLDER_OPTION = re.compile(r"-C()")
-_EXPANSION = re.compile(r"\$[\w({]|`[^`]*`\Z")
+_ASSIGNMENT = lazy_pattern(r"[A-Za-z_]\w*=")
+_MESSAGE_OPTION = lazy_pattern(r"(?:--message=?|-[aeinqsv]*m)(.*)", re.DOTALL)
+_TRAILER_OPTION = lazy_pattern(r"--trailer=?(.*)", re.DOTALL)
+_SIGNOFF_OPTION = lazy_pattern(r"--signoff|-[aeinqv]*s[aeinqv]*m?")
+_FOLDER_OPTION = lazy_pattern(r"-C()")
+_EXPANSION = lazy_pattern(r"\$[\w({]|`[^`]*`\Z")
 _PROGRAMS_WITH_MESSAGES = ("git", "gh", "glab")
-_DASHES_IN_TEXT = re.compile(r"(?<=[\s`(])--?(?=[A-Za-z])")
+_DASHES_IN_TEXT = lazy_pattern(r"(?<=[\s`(])--?(?=[A-Za-z])")
 _COMMAND_NODES = ("command", "declaration_command", "unset_command")
 _OUTPUT_OPERATORS = (">", ">>", ">|", "&>", "&>>")
 
 
 _CONTINUED_LINE = r"((?:.*\\\n)*.*)"
 _RECIPES = {
-    "make": re.compile(rf"^\t(?:[ \t@+-]|\$\{{(?:Q|AT|QUIET)\}})*{_CONTINUED_LINE}", re.MULTILINE),
-    "just": re.compile(rf"^[ \t]+[@-]*{_CONTINUED_LINE}", re.MULTILINE),
-    "dockerfile": re.compile(rf"^[ \t]*RUN\s+(?:--\S+\s+)*{_CONTINUED_LINE}", re.MULTILINE),
+    "make": lazy_pattern(
+        rf"^\t(?:[ \t@+-]|\$\{{(?:Q|AT|QUIET)\}})*{_CONTINUED_LINE}", re.MULTILINE
+    ),
+    "just": lazy_pattern(rf"^[ \t]+[@-]*{_CONTINUED_LINE}", re.MULTILINE),
+    "dockerfile": lazy_pattern(rf"^[ \t]*RUN\s+(?:--\S+\s+)*{_CONTINUED_LINE}", re.MULTILINE),
 }
-_MAKE_VARIABLE = re.compile(r"(?<!\$)\$[({](\w+)[)}]")
+_MAKE_VARIABLE = lazy_pattern(r"(?<!\$)\$[({](\w+)[)}]")
 _CI_STEP_KEYS = ("run", "script", "before_script", "after_script", "command", "commands", "bash")
-_CI_EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
+_CI_EXPRESSION = lazy_pattern(r"\$\{\{.*?\}\}")
 
 
 class FileWrite(NamedTuple):
@@ -53,8 +70,7 @@ class FileWrite(NamedTuple):
     """If the path is a folder, the command writes these files in it."""
 
 
-@dataclass(frozen=True, slots=True)
-class ShellCommand:
+class ShellCommand(NamedTuple):
     """A simple command. A redirection of a whole loop or group is a command with no words."""
 
     words: tuple[str, ...]
@@ -80,7 +96,7 @@ class ShellCommand:
             words = ()
         written = _find_command_file_writes(words) if words else ()
         return [
-            *(FileWrite(posixpath.join(self.folder, path)) for path in self.redirected_to),
+            *(FileWrite(_join_paths(self.folder, path)) for path in self.redirected_to),
             *(write._replace(path=self._operand_path(write.path)) for write in written),
         ]
 
@@ -110,7 +126,7 @@ class ShellCommand:
     def _operand_path(self, path: str) -> str:
         """Resolve an operand. For git, it is relative to the folder given by `-C`."""
         options = self.words[1 : -len(self._git_arguments)] if self._git_arguments else ()
-        return posixpath.join(self.folder, *_cli_option_values(options, _FOLDER_OPTION), path)
+        return _join_paths(self.folder, *_cli_option_values(options, _FOLDER_OPTION), path)
 
     @property
     def _git_arguments(self) -> tuple[str, ...]:
@@ -136,11 +152,11 @@ def parse_shell(line: str, folder: str = "", depth: int = 0) -> list[ShellComman
             folders.append((_subshell_end(node) or len(line), folders[-2:][0][1]))
         elif command.words[:1] in (("cd",), ("pushd",)):
             target = next(iter(_find_operands(command.words[1:])), "~")
-            entered = posixpath.join(command.folder, target)
+            entered = _join_paths(command.folder, target)
             folders.append((_subshell_end(node) or len(line), entered))
         if depth < MAX_DEPTH and (script := _find_inner_script(command)):
             inner = parse_shell(script, command.folder, depth + 1)
-            commands += (replace(nested, start=command.start, end=command.end) for nested in inner)
+            commands += (nested._replace(start=command.start, end=command.end) for nested in inner)
     return commands
 
 
@@ -154,6 +170,12 @@ def find_shell_snippets(text: str, language: str | None) -> Iterator[tuple[int, 
         if language == "make":  # a shell would run $(NAME) as a command
             text = _MAKE_VARIABLE.sub(r"${\1}", text).replace("$$", " $")
         yield from ((recipe.start(1), recipe[1]) for recipe in recipes.finditer(text))
+
+
+def _join_paths(*paths: str) -> str:
+    """Join paths. One that starts with `~` or an expansion does not depend on those before it."""
+    starts = [n for n, path in enumerate(paths) if path.startswith(UNKNOWN_PATH_PREFIXES)]
+    return posixpath.join(*paths[max(starts, default=0) :])
 
 
 def _join_shell_words(words: Sequence[str]) -> str:

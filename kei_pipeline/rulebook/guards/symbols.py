@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase, translate
 from typing import TYPE_CHECKING, NamedTuple
 
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.rulebook.guards.languages import AST_GREP_LANGUAGES
 
 if TYPE_CHECKING:
@@ -20,25 +21,25 @@ if TYPE_CHECKING:
 Span = tuple[int, int]
 
 _QUOTED_MODULE = r"""["'](?P<module>[^"'\n]*)["']"""
-_IMPORTED_NAME = re.compile(r"(?:type\s+)?([\w$*]+)(?:(?:\s+as\s+|\s*:\s*|\s*=>\s*)([\w$]+))?")
-_PYTHON_IMPORT = re.compile(
+_IMPORTED_NAME = lazy_pattern(r"(?:type\s+)?([\w$*]+)(?:(?:\s+as\s+|\s*:\s*|\s*=>\s*)([\w$]+))?")
+_PYTHON_IMPORT = lazy_pattern(
     r"(?:^|[;:])[ \t]*(?:from[ \t]+(?P<module>[\w.]+)[ \t]+)?"
     r"import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^\n;])*)",
     re.MULTILINE,
 )
 _JS_STATIC_IMPORTS = (
-    re.compile(
+    lazy_pattern(
         rf"\b(?:import|export)\b(?P<names>[\w$\s,{{}}*]{{0,4000}}?)\bfrom\s*{_QUOTED_MODULE}"
     ),
-    re.compile(rf"\bimport\s*(?P<names>){_QUOTED_MODULE}"),
+    lazy_pattern(rf"\bimport\s*(?P<names>){_QUOTED_MODULE}"),
 )
-_JS_DYNAMIC_IMPORT = re.compile(
+_JS_DYNAMIC_IMPORT = lazy_pattern(
     r"(?:\b(?:const|let|var|import)\s(?P<names>[\w$\s,{}:]{0,4000})=\s*(?:await\s+)?)?"
     rf"(?<![\w$.])(?:require|import)\s*\(\s*{_QUOTED_MODULE}"
 )
-_GO_IMPORT = re.compile(r"^[ \t]*import\b[ \t]*(?:\([^)]*\)|.*)", re.MULTILINE)
-_GO_PACKAGE = re.compile(r'(?:(?!import\b)\b(\w+)[ \t]+)?"([^"\n]*)"')
-_DOTTED_IMPORT = re.compile(
+_GO_IMPORT = lazy_pattern(r"^[ \t]*import\b[ \t]*(?:\([^)]*\)|.*)", re.MULTILINE)
+_GO_PACKAGE = lazy_pattern(r'(?:(?!import\b)\b(\w+)[ \t]+)?"([^"\n]*)"')
+_DOTTED_IMPORT = lazy_pattern(
     r"^[ \t]*(?:(?:@\w+(?:\(\w*\))?|pub(?:\([\w ]*\))?|public|internal|private|global)[ \t]+)*"
     r"(?:import|using|use|alias|extern[ \t]+crate)[ \t]+"
     r"(?:(?:static|qualified|function|const|class|struct|enum|func|protocol)[ \t]+)?"
@@ -46,10 +47,10 @@ _DOTTED_IMPORT = re.compile(
     r"(?=[ \t]*(?:[;,(]|$))",
     re.MULTILINE,
 )
-_IMPORT_TREE_PART = re.compile(
+_IMPORT_TREE_PART = lazy_pattern(
     r"(?P<path>[\w.:\\*]+)(?:\s+as\s+(?P<alias>\w+))?(?P<opens>\{)?|\}|\{"
 )
-_INCLUDE = re.compile(
+_INCLUDE = lazy_pattern(
     r"""(?:^[ \t]*(?:#[ \t]*(?:include|import)|@?import|@use|export)|\brequire(?:_relative)?\b)"""
     r"""[ \t(]*["'<](?P<module>[^"'>\n]+)["'>]""",
     re.MULTILINE,
@@ -57,7 +58,7 @@ _INCLUDE = re.compile(
 _LANGUAGES_WITHOUT_IMPORTS = ("bash", "make", "dockerfile", "yaml", "toml", "json", "xml", "sql")
 
 _DOT = r"(?:[?!&]?\.(?!\.)|::|->)"
-_SEPARATOR = re.compile(rf"\s*{_DOT}")
+_SEPARATOR = lazy_pattern(rf"\s*{_DOT}")
 _ARGUMENTS = r"(?P<macro>!)(?=\s*[(\[{])|(?=(?:(?:::)?<[^()\n]{0,200}>)?[ \t]*\()"
 
 
@@ -69,22 +70,24 @@ def _called_name_regex(dot: str) -> str:
     )
 
 
-_CALL_WITH_PARENTHESES = re.compile(rf"{_called_name_regex(_DOT)}(?:{_ARGUMENTS})")
-_CALL_WITH_BLOCK = re.compile(rf"{_called_name_regex(_DOT)}(?:{_ARGUMENTS}|(?=[ \t]*\{{))")
-_CALL_WITHOUT_PARENTHESES = re.compile(
+_CALL_WITH_PARENTHESES = lazy_pattern(rf"{_called_name_regex(_DOT)}(?:{_ARGUMENTS})")
+_CALL_WITH_BLOCK = lazy_pattern(rf"{_called_name_regex(_DOT)}(?:{_ARGUMENTS}|(?=[ \t]*\{{))")
+_CALL_WITHOUT_PARENTHESES = lazy_pattern(
     rf"(?<!:){_called_name_regex(_DOT)}(?>(?P<macro>[!?](?!=))?)(?!:|[ \t]*=[^=~])"
 )
 _CALLS_BY_LANGUAGE = {
     **dict.fromkeys(("ruby", "elixir", "bash"), _CALL_WITHOUT_PARENTHESES),
     **dict.fromkeys(("kotlin", "swift", "scala", "groovy"), _CALL_WITH_BLOCK),
-    "php": re.compile(rf"{_called_name_regex('(?:::|->)')}(?:{_ARGUMENTS})"),  # a dot joins strings
+    "php": lazy_pattern(
+        rf"{_called_name_regex('(?:::|->)')}(?:{_ARGUMENTS})"
+    ),  # a dot joins strings
 }
 _GLOBAL_OBJECTS = ("window", "globalThis", "global", "builtins", "Kernel", "std")
-_DEFINING_KEYWORD = re.compile(r"\b(?:def|fn|func|function|fun|class)\s+\Z")
-_DEFINITION_NODE = re.compile(
+_DEFINING_KEYWORD = lazy_pattern(r"\b(?:def|fn|func|function|fun|class)\s+\Z")
+_DEFINITION_NODE = lazy_pattern(
     r"definition|declarat|signature|parameter|_item$|^method$|^assignment$"
 )
-_DEFINITION_WRAPPER_NODE = re.compile(
+_DEFINITION_WRAPPER_NODE = lazy_pattern(
     r"declarator|parameter|_declaration$|export|decorated|^expression_s"
 )
 _LANGUAGES_WITH_EXPLICIT_SELF = ("python", "javascript", "typescript", "php", "go", "rust")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FINDINGS
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.rulebook.guards.checked_text import (
     CheckedText,
     MatchableTextView,
@@ -20,10 +21,10 @@ from kei_pipeline.rulebook.guards.checked_text import (
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.languages import AST_GREP_LANGUAGES
 
-_WORD = re.compile(r"[\w§]\S*")
-_WORD_CONTINUATION = re.compile(r"_*[^\W_]|['’]t\b")
-_UNWRAPPABLE = re.compile(r" ?https?://\S+| \(#\d+\)$")
-_ESCAPE_SEQUENCE = re.compile(r"\\.", re.DOTALL)
+_WORD = lazy_pattern(r"[\w§]\S*")
+_WORD_CONTINUATION = lazy_pattern(r"_*[^\W_]|['’]t\b")
+_UNWRAPPABLE = lazy_pattern(r" ?https?://\S+| \(#\d+\)$")
+_ESCAPE_SEQUENCE = lazy_pattern(r"\\.", re.DOTALL)
 
 
 class GuardHit(NamedTuple):
@@ -50,9 +51,7 @@ def find_guard_violations(guard: Guard, text: CheckedText) -> list[GuardHit]:
         _find_missing_required_text,
         _find_must_match_violations,
     ]
-    if (guard.max_words or guard.max_chars or guard.max_lines) and _length_limits_apply(
-        guard, text
-    ):
+    if guard.has_limits and _length_limits_apply(guard, text):
         tests[2:2] = limits
     found: dict[Span, GuardHit] = {}
     for test in tests:
@@ -64,9 +63,7 @@ def find_guard_violations(guard: Guard, text: CheckedText) -> list[GuardHit]:
 
 def may_violate_guard(guard: Guard, text: CheckedText) -> bool:
     """Return False if a fast test shows that the guard would find nothing, as is usual."""
-    if guard.pattern or guard.ast or guard.required or guard.must_match:
-        return True
-    if guard.max_words or guard.max_chars or guard.max_lines:
+    if guard.pattern or guard.ast or guard.required or guard.must_match or guard.has_limits:
         return True
     has_term = any(_longest_word(term) in text.casefolded_text for term in guard.terms)
     return has_term or bool(_filter_present_names(text, (*guard.imports, *guard.calls)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.limits import MAX_DEPTH
-from kei_pipeline.records import Notice
+from kei_pipeline.notices import Notice
 from kei_pipeline.sources.brands import schema
 from kei_pipeline.sources.brands.schema import KIND_BY_ID_PREFIX, NEW_TERM_PREFIX, to_snake_case
 

@@ -11,10 +11,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from kei_pipeline.errors import KeiError
+from kei_pipeline.notices import Notice
 from kei_pipeline.records import (
     BrandEntity,
     Fragment,
-    Notice,
     ParsedSource,
     Rule,
     Selector,

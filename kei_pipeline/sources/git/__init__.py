@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import Commit
+from kei_pipeline.roots import find_nearest_with
 
 # A repository's own settings must not run programs or change the output that is parsed here.
 _SETTINGS = (
@@ -36,7 +37,8 @@ def run_git(root: Path, *arguments: str, stdin: str = "") -> bytes:
 
 def find_repository_root(root: Path) -> Path | None:
     """Return the top folder of the working tree that contains `root`, if there is one."""
-    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    top = find_nearest_with(".git", str(root))
+    return Path(top) if top else None
 
 
 def try_git(root: Path, *arguments: str, stdin: str = "") -> str | None:

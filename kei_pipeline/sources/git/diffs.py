@@ -9,6 +9,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
 from kei_pipeline.sources.git import find_repository_root, run_git
 from kei_pipeline.text.encoding import TOO_LARGE, decode_file_text
+from kei_pipeline.text.lines import find_changed_lines
 
 _OPTIONS = (
     *("--raw", "-z", "--no-abbrev", "--find-renames", "--patch", "--full-index", "--unified=0"),
@@ -75,16 +76,6 @@ def read_changed_files(root: Path, bases: Sequence[str], tip: str | None) -> lis
     ]
 
 
-def find_changed_lines(before: str, after: str) -> frozenset[int]:
-    """Return the numbers of the lines of `after` that are new."""
-    from difflib import SequenceMatcher
-
-    blocks = SequenceMatcher(None, before.split("\n"), after.split("\n")).get_opcodes()
-    return frozenset(
-        n + 1 for tag, _, _, start, end in blocks if tag != "equal" for n in range(start, end)
-    )
-
-
 def _diff_against_base_commit(
     top: Path, root: Path, base: str, tip: str | None
 ) -> dict[str, ChangedFile]:
@@ -94,7 +85,7 @@ def _diff_against_base_commit(
     output = run_git(top, *command, *_OPTIONS, *below, base, *([tip] if tip else []), "--")
     entries = list(_parse_diff(output))
     edited = [entry for entry in entries if entry.is_file and entry.old != entry.new]
-    blobs = _read_git_blobs(top, {entry.new for entry in edited})
+    blobs = read_git_blobs(top, {entry.new for entry in edited})
     files = {entry.path: _to_changed_file(entry) for entry in entries}
     for entry in edited:
         files[entry.path] = _add_text_to_changed_file(
@@ -155,12 +146,12 @@ def _add_text_to_changed_file(
 
 def _read_file_before_change(top: Path, entry: _GitDiffEntry) -> str:
     try:
-        return decode_file_text(_read_git_blobs(top, [entry.old]).get(entry.old, b""), entry.path)
+        return decode_file_text(read_git_blobs(top, [entry.old]).get(entry.old, b""), entry.path)
     except KeiError:
         return ""
 
 
-def _read_git_blobs(top: Path, ids: Iterable[str]) -> dict[str, bytes]:
+def read_git_blobs(top: Path, ids: Iterable[str]) -> dict[str, bytes]:
     """Return the content of each blob that exists and is within the size limit."""
     if not (request := "".join(f"{name}\n" for name in ids)):
         return {}

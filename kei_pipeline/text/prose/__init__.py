@@ -8,8 +8,8 @@ the masked text is also an offset in the original.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.text.file_types import detect_markup
@@ -20,28 +20,29 @@ from kei_pipeline.text.sentences import sentence_spans
 HOLE = "§"
 _FILL = "\0"  # pads a hole or replaces hidden markup; kei rejects files that contain it
 
-_FRONT_MATTER = re.compile(
+_FRONT_MATTER = lazy_pattern(
     r"---[ \t\r]*\n(?:\s*#[^\n]*\n)*[\w-]+:.*?\n---[ \t\r]*(?=\n|\Z)"
     r"|\+\+\+[ \t\r]*\n.*?\n\+\+\+[ \t\r]*(?=\n|\Z)",
     re.DOTALL,
 )
 _RST_MARKUP = lazy_pattern(r"^\.\. (?:[\w:-]+::|_[\w -]+:)", re.MULTILINE)
 _STRAIGHT_QUOTES = str.maketrans("‘’“”\u00a0\u202f\r", "''\"\"   ")
-_HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_URL = re.compile(r"https?://[^\s<>\"'\0]*[^\s<>\"'\0.,;:!?)\]*_]")
-_HIDDEN_ATTRIBUTE = re.compile(  # HTML attributes that are not displayed; starting at `=` is faster
-    r"(=(?:(?<=href=)|(?<=src=)|(?<=align=)|(?<=class=)|(?<=\sid=)|(?<=style=))[\"'])"
-    r"([^\n<>\"'\0]+(?=[\"'])|[^\s<>\"'\0]+)"
+_HTML_COMMENT = lazy_pattern(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_URL = lazy_pattern(r"https?://[^\s<>\"'\0]*[^\s<>\"'\0.,;:!?)\]*_]")
+_HIDDEN_ATTRIBUTE = (
+    lazy_pattern(  # HTML attributes that are not displayed; starting at `=` is faster
+        r"(=(?:(?<=href=)|(?<=src=)|(?<=align=)|(?<=class=)|(?<=\sid=)|(?<=style=))[\"'])"
+        r"([^\n<>\"'\0]+(?=[\"'])|[^\s<>\"'\0]+)"
+    )
 )
-_QUOTE_MARKS = re.compile(r"(?<=\n)[ \t]*>[> \t]*")
-_LINE = re.compile(r"\S(?:[^\n]*\S)?")
-_SECTION_NUMBER = re.compile(r"\d{1,3}\.\s+(?=[^\sa-z])")
-_LEADING_SPACE = re.compile(r"(?:\0*\s)*(?:\0+\Z)?")
-_FILL_OR_SPACES = re.compile(r"\0+|\s{2,}")
+_QUOTE_MARKS = lazy_pattern(r"(?<=\n)[ \t]*>[> \t]*")
+_LINE = lazy_pattern(r"\S(?:[^\n]*\S)?")
+_SECTION_NUMBER = lazy_pattern(r"\d{1,3}\.\s+(?=[^\sa-z])")
+_LEADING_SPACE = lazy_pattern(r"(?:\0*\s)*(?:\0+\Z)?")
+_FILL_OR_SPACES = lazy_pattern(r"\0+|\s{2,}")
 
 
-@dataclass(frozen=True, slots=True)
-class Sentence:
+class Sentence(NamedTuple):
     """A sentence. `text` is the verbatim text between the offsets `start` and `end`."""
 
     start: int

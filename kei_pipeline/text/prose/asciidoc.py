@@ -74,7 +74,9 @@ class _AsciiDocReader(LineBasedMarkupReader):
             if found["mark"]:
                 self.layout.marks.append(found.span())
             elif found["quoted"]:
-                self.layout.marks += [(at, at + 1) for at in (found.start() + 1, found.end() - 2)]
+                self.layout.marks.extend(
+                    (at, at + 1) for at in (found.start() + 1, found.end() - 2)
+                )
                 self.read_inline(ProseBlock(*found.span("quoted"), block.kind))
             elif found["macro"] and found["macro"] not in load_markup_keywords(
                 "asciidoc", "text_macros"

@@ -5,8 +5,7 @@ All offsets count characters.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kei_pipeline import lexicon
 
@@ -21,28 +20,25 @@ TEMPLATE_TAG = "|".join(
 HTML_COMMENT = r"<!--(?:(?!<!--)[\s\S])*?-->"
 
 
-@dataclass(frozen=True, slots=True)
-class ProseBlock:
+class ProseBlock(NamedTuple):
     start: int
     end: int
     kind: BlockKind
 
 
-@dataclass(slots=True)
-class ProseLayout:
+class ProseLayout(NamedTuple):
     """Where the prose of a document is, and which parts of it to mask."""
 
-    blocks: list[ProseBlock] = field(default_factory=list)
+    blocks: list[ProseBlock]
     """The blocks in order. Whole lines that are not prose have the kind "code"."""
-    holes: list[Span] = field(default_factory=list)
+    holes: list[Span]
     """Code, URLs and variables. In a sentence, each counts as one unknown word."""
-    marks: list[Span] = field(default_factory=list)
+    marks: list[Span]
     """Markup that is not displayed, such as the tags around a word."""
-    comments: list[Span] = field(default_factory=list)
+    comments: list[Span]
 
 
-@dataclass(frozen=True, slots=True)
-class IndentedLine:
+class IndentedLine(NamedTuple):
     start: int
     """The offset of the first character that is not white space."""
     text: str
@@ -67,7 +63,7 @@ class LineBasedMarkupReader:
         self.text = text
         self.lines = list(_split_lines(text))
         self.index = 0
-        self.layout = ProseLayout()
+        self.layout = ProseLayout([], [], [], [])
 
     def read(self) -> ProseLayout:
         while self.index < len(self.lines):
@@ -105,7 +101,7 @@ class LineBasedMarkupReader:
         if found[0].startswith("<!--"):
             self.layout.comments.append(found.span())
         elif shown and shown[0] < shown[1]:
-            self.layout.marks += [(found.start(), shown[0]), (shown[1], found.end())]
+            self.layout.marks.extend([(found.start(), shown[0]), (shown[1], found.end())])
         else:
             self.layout.holes.append(found.span())
 

@@ -8,12 +8,11 @@ so the parser's offsets are valid for the original text.
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from kei_pipeline.patterns import lazy_pattern
-from kei_pipeline.text.markdown import parse_markdown_events
+from kei_pipeline.text.commonmark import parse_markdown_events
 from kei_pipeline.text.prose.layout import (
     HTML_COMMENT,
     TEMPLATE_TAG,
@@ -88,16 +87,15 @@ _REFERENCE_LABEL = re.compile(rb"\]\[([^\[\]]+)\]\Z")  # takes the place of a li
 _HTML_COMMENT_BYTES = re.compile(HTML_COMMENT.encode())
 
 
-@dataclass(slots=True)
-class _MarkdownExtensionSpans:
+class _MarkdownExtensionSpans(NamedTuple):
     """The spans of a text that are not CommonMark."""
 
-    breaks: list[Span] = field(default_factory=list)
+    breaks: list[Span]
     """Markup and code between blocks of prose, in order."""
-    holes: list[Span] = field(default_factory=list)
-    marks: list[Span] = field(default_factory=list)
-    comments: list[Span] = field(default_factory=list)
-    containers: list[Span] = field(default_factory=list)
+    holes: list[Span]
+    marks: list[Span]
+    comments: list[Span]
+    containers: list[Span]
     """The breaks that open an indented block."""
 
     def overwrite(self, text: str) -> str:
@@ -141,7 +139,7 @@ def _remove_indentation(text: str) -> str:
 def _find_markdown_extensions(
     text: str, *, jsx: bool, indented_code: bool
 ) -> _MarkdownExtensionSpans:
-    spans = _MarkdownExtensionSpans()
+    spans = _MarkdownExtensionSpans([], [], [], [], [])
     for token in _scan_markdown_extensions(text, _markdown_extension_pattern(jsx), (0, len(text))):
         if isinstance(token, tuple):
             spans.breaks.append(token)
@@ -200,7 +198,7 @@ def _record_admonition_span(
         breaks = [(start, first), (last, end)]
     else:
         breaks = [(start, end)]
-    spans.breaks += breaks
+    spans.breaks.extend(breaks)
     if nests:
         spans.containers.append(breaks[0])
 
@@ -308,6 +306,7 @@ def _parse_commonmark(text: str) -> ProseLayout:
     return ProseLayout(
         blocks=[ProseBlock(offsets[start], offsets[end], kind) for start, end, kind in blocks],
         holes=[(offsets[start], offsets[end]) for start, end in holes],
+        marks=[],
         comments=[(offsets[start], offsets[end]) for start, end in comments],
     )
 

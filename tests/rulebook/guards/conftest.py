@@ -1,6 +1,6 @@
 import pytest
 
-from kei_pipeline.rulebook.guards.guard_set import load_guards
+from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.open_store import open_synced_store
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from kei_pipeline import hashing
 from kei_pipeline.rulebook.guards import derive, refresh
-from kei_pipeline.rulebook.guards.guard_set import load_derived_guards
+from kei_pipeline.rulebook.guards.loading import load_derived_guards
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from tests.faults.limited_process import run_with_limits
 

@@ -14,7 +14,8 @@ from kei_pipeline.sources.git.commits import (
     read_next_commit_parents,
     read_revisions,
 )
-from kei_pipeline.sources.git.diffs import find_changed_lines, read_changed_files
+from kei_pipeline.sources.git.diffs import read_changed_files
+from kei_pipeline.text.lines import find_changed_lines
 
 TEN = "".join(f"line {n}\n" for n in range(1, 11))
 

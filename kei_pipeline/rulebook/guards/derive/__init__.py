@@ -9,7 +9,6 @@ limits each one to where the rule applies. The vocabulary is in `lexicon/`.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from kei_pipeline.records import Fragment, Rule, Source
@@ -62,7 +61,7 @@ def derive_guards(store: Store, sources: Collection[str]) -> list[DerivedGuard]:
     for rule in load_source_rules(store, sources):
         context = RuleContext(rule, fragments[rule.fragment], files[rule.source])
         for derived in _derive_verified_guards(context):
-            spec = replace(derived.guard, partial=False).to_json()
+            spec = derived.guard._replace(partial=False).to_json()
             unique.setdefault((rule.fragment, spec), derived)
     return _drop_lower_limits(list(unique.values()))
 
@@ -80,7 +79,7 @@ def _derive_verified_guards(context: RuleContext) -> Iterator[DerivedGuard]:
         guard = apply_surrounding_scope(proposed, context)
         if guard and not any(flags_example(guard, sample) for sample in rule.good):
             partial = guard.partial or not all(flags_example(guard, sample) for sample in rule.bad)
-            yield DerivedGuard(rule, name, replace(guard, partial=partial, bad=(), good=()))
+            yield DerivedGuard(rule, name, guard._replace(partial=partial, bad=(), good=()))
 
 
 def _propose_guards(context: RuleContext) -> Iterator[tuple[str, Guard]]:

@@ -42,7 +42,7 @@ def derive_banned_code_guards(parsed: ParsedRule) -> Iterator[tuple[str, Guard]]
         partial = len(terms) < len(ban.terms) or not parsed.is_fully_covered_by(ban)
         for term in terms:
             for guard in _build_scoped_guards(term, module, ban, scope, parsed):
-                yield guard.kind[0], replace(guard, partial=partial or guard.partial)
+                yield guard.kind[0], guard._replace(partial=partial or guard.partial)
 
 
 def derive_generated_file_guards(parsed: ParsedRule) -> Iterator[Guard]:

@@ -151,7 +151,7 @@ def derive_required_option_guards(parsed: ParsedRule) -> Iterator[Guard]:
             unless = f"{load_code_regex('harmless_argument')}|{name}"
             guard = _build_partial_command_guard(pattern, unless, f"is missing `{option}`")
             # A variable is visible only in the command as written.
-            yield from scope.narrow(replace(guard, as_written=is_variable))
+            yield from scope.narrow(guard._replace(as_written=is_variable))
 
 
 def derive_banned_tool_guards(context: RuleContext) -> Iterator[Guard]:

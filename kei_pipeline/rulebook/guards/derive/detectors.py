@@ -71,7 +71,7 @@ class ProsePatternDetector:
                 *keys.get("paths", ()),
                 *negate_globs(load_predefined_scope(place).paths),
             )
-        return replace(parse_guard(keys), partial=not self.table.get("exact"))
+        return parse_guard(keys)._replace(partial=not self.table.get("exact"))
 
     @cached_property
     def _triggers(self) -> list[tuple[str, str]]:
@@ -143,7 +143,7 @@ def derive_prose_detector_guards(context: RuleContext) -> Iterator[tuple[str, Gu
                 compile_phrase_regex("{further_requirement}").search(statement.rpartition(": ")[2])
             )
             for guard in _scope_detector_guard(detector, request, context):
-                yield name, replace(guard, partial=guard.partial or asks_more or bool(guard.paths))
+                yield name, guard._replace(partial=guard.partial or asks_more or bool(guard.paths))
     if "conventional-commits" in cued or "feat" in statement:
         yield from (("commit-type", guard) for guard in _require_commit_types(context))
 
@@ -213,7 +213,7 @@ def _scope_prose_guard(guard: Guard, scope: GuardScope, context: RuleContext) ->
     if kinds:
         # The pattern matches headings already.
         unless = "" if "#" in guard.pattern else scope.unless
-        guard = replace(guard, partial=guard.partial or bool(unless))
+        guard = guard._replace(partial=guard.partial or bool(unless))
         yield from replace(scope, kinds=kinds, unless=unless).narrow(guard)
 
 

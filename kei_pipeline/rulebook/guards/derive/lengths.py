@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 from kei_pipeline.lexicon import load_toml
@@ -44,7 +43,7 @@ def derive_length_limit_guards(context: RuleContext) -> Iterator[Guard]:
             ).match(clause):
                 yield from _limit_function_length(size, context)
             elif guard := _build_limit_guard(clause, size, amount["unit"] or "char", context):
-                yield replace(guard, partial=partial or guard.partial)
+                yield guard._replace(partial=partial or guard.partial)
 
 
 def _build_limit_guard(clause: str, size: int, unit: str, context: RuleContext) -> Guard | None:
@@ -63,7 +62,7 @@ def _build_limit_guard(clause: str, size: int, unit: str, context: RuleContext) 
         pattern = rf"^[ \t]*(?://|# ).{{{size - 1}}}.*"
         why = f"is a comment of over {size} characters"
         guard = Guard(kind=("code",), language=context.languages, pattern=pattern, why=why)
-        return replace(guard, unless=load_code_regex("unbreakable_comment"))
+        return guard._replace(unless=load_code_regex("unbreakable_comment"))
     if compile_phrase_regex("{limit_of_heading}").match(clause) and not context.about_code:
         pattern = rf"^{'#' if 'title' in clause else '#+'} .{{{min(size, 999)}}}.+"
         why = f"is a heading of over {size} characters"
@@ -83,7 +82,7 @@ def _limit_function_length(size: int, context: RuleContext) -> Iterator[Guard]:
     for language, kinds in load_toml("code")["function_nodes"].items():
         if size < 1000 and language in (context.languages or (language,)):
             ast = {"any": [{"kind": k} for k in kinds.split()], "regex": rf"^(?:.*\n){{{size}}}"}
-            yield replace(guard, language=(language,), ast=ast)
+            yield guard._replace(language=(language,), ast=ast)
 
 
 def _limit_commit_message(clause: str, size: int) -> Guard:

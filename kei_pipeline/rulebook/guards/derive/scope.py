@@ -35,7 +35,7 @@ class GuardScope:
         """Yield the guard limited to this scope, or nothing if the two do not overlap."""
         if guard.checks_actions:
             if not self.paths:
-                yield replace(guard, ask=guard.ask or self.ask)
+                yield guard._replace(ask=guard.ask or self.ask)
             return
         kinds = _intersect_scope_values(guard.kind, self.kinds)
         languages = (
@@ -43,7 +43,7 @@ class GuardScope:
         )
         if kinds and (languages or not (guard.language and self.languages)):
             paths = () if kinds == ("commit",) else _combine_globs(guard.paths, self.paths)
-            narrowed = replace(guard, kind=kinds, language=languages, paths=paths)
+            narrowed = guard._replace(kind=kinds, language=languages, paths=paths)
             yield add_guard_exceptions(narrowed, self.unless)
 
 
@@ -128,7 +128,7 @@ def confine_guard_to_scope(guard: Guard, place: GuardScope) -> Guard | None:
         place = replace(place, paths=tuple(dict.fromkeys(globs)))
     if guard.kind == ("path",):
         kept = tuple(glob for glob in place.paths if folders or glob[0] == "!")
-        return replace(guard, paths=_combine_globs(guard.paths, kept))
+        return guard._replace(paths=_combine_globs(guard.paths, kept))
     if guard.checks_actions and all(glob[0] == "!" for glob in place.paths):
         return guard
     return next(place.narrow(guard), None)
@@ -136,7 +136,7 @@ def confine_guard_to_scope(guard: Guard, place: GuardScope) -> Guard | None:
 
 def add_guard_exceptions(guard: Guard, *patterns: str) -> Guard:
     """Return the guard with more alternatives in its `unless` pattern."""
-    return replace(guard, unless="|".join(dict.fromkeys(filter(None, (guard.unless, *patterns)))))
+    return guard._replace(unless="|".join(dict.fromkeys(filter(None, (guard.unless, *patterns)))))
 
 
 def split_at_clause_end(after: str) -> tuple[str, str]:

@@ -47,17 +47,17 @@ def build_code_guard(term: str, ban: TermBan, recommended: Sequence[str]) -> Gua
     if name in load_code_word_list("global_functions") or ban.directive_matches(
         "{global_function}"
     ):
-        guard = replace(guard, calls=(name,))
+        guard = guard._replace(calls=(name,))
     elif call and not inline_code_regex("identifier").fullmatch(name):
-        guard = replace(guard, calls=tuple(dict.fromkeys((name, f".{name.lstrip('.')}"))))
+        guard = guard._replace(calls=tuple(dict.fromkeys((name, f".{name.lstrip('.')}"))))
     elif re.fullmatch("[a-z]+", term) and term not in load_code_word_list("keywords"):
-        guard = replace(guard, calls=(name, f".{name}"), imports=(name,))
+        guard = guard._replace(calls=(name, f".{name}"), imports=(name,))
     else:
         exceptions += _exempt_harmless_name_uses(name)
         guard = _add_code_token_regex(guard, name, ban, is_call=call is not None)
         if name.isalpha() and name[1:].islower():  # in a configuration file, it is just a word
-            guard = replace(guard, paths=negate_globs(load_predefined_scope("config").paths))
-    return replace(guard, unless="|".join(exceptions))
+            guard = guard._replace(paths=negate_globs(load_predefined_scope("config").paths))
+    return guard._replace(unless="|".join(exceptions))
 
 
 def build_import_guard(module: str, name: str = "") -> Guard:
@@ -70,7 +70,7 @@ def exempt_recommended_submodules(guard: Guard, recommended: Sequence[str]) -> G
         if f"{module}/" in alternative:
             guard = add_guard_exceptions(guard, re.escape(f"{module}/"))
         elif alternative.startswith((f"{module}.", f"{module}::")):
-            guard = replace(guard, imports=(*guard.imports, f"!{alternative.partition('(')[0]}"))
+            guard = guard._replace(imports=(*guard.imports, f"!{alternative.partition('(')[0]}"))
     return guard
 
 
@@ -173,8 +173,8 @@ def _add_code_token_regex(guard: Guard, name: str, ban: TermBan, *, is_call: boo
     elif re.fullmatch(r"\w+:", name):
         pattern += r"[\w-]"  # the prefix of a CSS class, not a key or label
     imports = (name,) if inline_code_regex("dotted").fullmatch(name) and "::" not in name else ()
-    guard = replace(guard, match_case=not is_sql, code_only=not is_outside_code)
-    return replace(guard, pattern=pattern, imports=imports)
+    guard = guard._replace(match_case=not is_sql, code_only=not is_outside_code)
+    return guard._replace(pattern=pattern, imports=imports)
 
 
 def _exempt_harmless_name_uses(name: str) -> Iterator[str]:

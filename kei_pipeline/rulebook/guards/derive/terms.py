@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from kei_pipeline import lexicon
 from kei_pipeline.rulebook.guards.derive.bans import (
@@ -168,7 +167,7 @@ def _forbid_term_in_one_meaning(
             terms
         ):  # fine before a noun
             pattern = f"(?:{pattern}){lexicon.expand_regex('phrasing', 'after_pronoun')}"
-        yield replace(guard, pattern=pattern, why="uses a term in a sense that the rule forbids")
+        yield guard._replace(pattern=pattern, why="uses a term in a sense that the rule forbids")
     elif is_about_words and not context.in_agent_file:
         recommended = parsed.find_recommended(context.fragment.body) + parsed.recommended
         allowed = {term.lower() for term in recommended}
@@ -189,7 +188,7 @@ def _build_term_guards(guard: Guard, terms: list[str], recommended: list[str]) -
             other_senses = [pattern for term, pattern in homonyms.items() if term in chosen]
             unless = "|".join(dict.fromkeys(exceptions + other_senses))
             unique = tuple(dict.fromkeys(forms))
-            yield replace(guard, terms=unique, unless=unless, match_case=match_case)
+            yield guard._replace(terms=unique, unless=unless, match_case=match_case)
 
 
 def _forbid_word_list_misspellings(term: str, body: str) -> Iterator[Guard]:
@@ -205,7 +204,7 @@ def _forbid_word_list_misspellings(term: str, body: str) -> Iterator[Guard]:
         yield _build_spelling_guard(term, [term.lower()], match_case=True)
     elif compile_phrase_regex("{entry_lower_case}").match(body) and term.islower():
         inside = rf"\b[a-z]+ {re.escape(term.capitalize())}(?:$|[.,;]| [a-z])"
-        yield replace(_build_spelling_guard(term, [], match_case=True), pattern=inside)
+        yield _build_spelling_guard(term, [], match_case=True)._replace(pattern=inside)
 
 
 def _forbid_alternative_spelling(statement: str) -> Iterator[Guard]:

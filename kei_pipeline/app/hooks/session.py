@@ -1,0 +1,130 @@
+"""What the hook remembers of one conversation: its edits, required commands and findings.
+
+A client may run several hooks at once, so the state is a log to which each appends whole lines. It
+never contains a command line, since that may have a secret in it.
+"""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Literal
+
+from kei_pipeline.app.hooks.events import HookEvent
+from kei_pipeline.app.hooks.workspace import LazyWorkspace
+from kei_pipeline.limits import MAX_FILE_BYTES
+
+SESSIONS_FOLDER = "sessions"
+
+# A finding's subject says which later event is its next attempt. It is a path, or one of these.
+ACTION_SUBJECT = "<action>"
+TURN_SUBJECT = "<turn>"
+
+EntryType = Literal[
+    "turn",  # the user sent a prompt
+    "original",  # the text that a file had at the start of the turn was saved
+    "edit",
+    "run",  # a command that a sequence guard requires succeeded
+    "sent_back",
+    "approval_requested",
+    "context",  # rules or decisions were added to a prompt
+    "compaction",
+    "note",  # text for the agent is waiting for an event that can deliver it
+    "notes_delivered",
+    "warning",
+    "finding",
+    "outcome",  # the next attempt after a finding complied, or did not
+    "findings_saved",
+]
+Entry = dict[str, Any]
+
+
+class Session:
+    """Every entry has the keys `type`, `time` (in nanoseconds) and `agent`."""
+
+    def __init__(self, workspace: LazyWorkspace, event: HookEvent) -> None:
+        self._workspace, self._agent = workspace, event.agent_id
+        self.name = re.sub(r"[^A-Za-z0-9-]", "_", event.session)[:100] or "_"
+        self._entries = list(self._read_log())
+
+    def add(self, entry_type: EntryType, **fields: Any) -> Entry:
+        """Append an entry. In a read-only workspace it is remembered only for this event."""
+        # The clock on Windows is too coarse to order the entries of one event.
+        now = max([time.time_ns(), *(entry["time"] + 1 for entry in self._entries[-1:])])
+        entry = {"type": entry_type, "time": now, "agent": self._agent, **fields}
+        self._entries.append(entry)
+        self._append_to_file("log.jsonl", f"{json.dumps(entry)}\n".encode())
+        return entry
+
+    def find(
+        self, entry_type: EntryType, *, since: EntryType | None = None, own: bool = False
+    ) -> list[Entry]:
+        """Return the entries of a type, oldest first.
+
+        With `since`, only those after the last entry of that type. With `own`, only this agent's.
+        """
+        found = []
+        for entry in reversed(self._entries):
+            if own and entry["agent"] != self._agent and entry["type"] != "turn":
+                continue
+            if entry["type"] == since:
+                break
+            if entry["type"] == entry_type:
+                found.append(entry)
+        return found[::-1]
+
+    @property
+    def turn(self) -> Entry | None:
+        """The start of the current turn."""
+        return next(reversed(self.find("turn")), None)
+
+    def list_open_findings(self, *subjects: str) -> list[Entry]:
+        """Return this agent's findings on some subjects that have had no next attempt yet."""
+        closed = {outcome["finding"] for outcome in self.find("outcome")}
+        return [
+            finding
+            for finding in self.find("finding", own=True)
+            if finding["subject"] in subjects and finding["time"] not in closed
+        ]
+
+    def list_edits(self, after: int = 0) -> list[str]:
+        return [*dict.fromkeys(edit["path"] for edit in self.find("edit") if edit["time"] > after)]
+
+    def list_edits_since_run(self, pattern: str) -> list[str]:
+        """Return the files that were edited after the last command that matched a pattern."""
+        runs = (run["time"] for run in self.find("run") if run["pattern"] == pattern)
+        return self.list_edits(after=max(runs, default=0))
+
+    def save_original(self, path: str) -> None:
+        """Save a file's present text as the one that it had at the start of the turn."""
+        file = os.path.join(self._workspace.root, path)
+        is_plain = os.path.isfile(file) and os.path.realpath(file) == os.path.normpath(file)
+        if not is_plain or path in self.locate_originals():
+            return
+        with suppress(OSError), open(file, "rb") as stream:
+            if len(data := stream.read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
+                entry = self.add("original", path=path)
+                self._append_to_file(f"{entry['time']}.original", data)
+
+    def locate_originals(self) -> dict[str, str]:
+        """Return the copies that `save_original` made in this turn, by the path of their file."""
+        entries = self.find("original", since="turn")
+        return {entry["path"]: self._locate(f"{entry['time']}.original") for entry in entries}
+
+    def _locate(self, name: str) -> str:
+        return self._workspace.locate_state(SESSIONS_FOLDER, self.name, name)
+
+    def _append_to_file(self, name: str, data: bytes) -> None:
+        path = self._locate(name)
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            with open(path, "ab", buffering=0) as stream:
+                stream.write(data)
+
+    def _read_log(self) -> Iterator[Entry]:
+        with suppress(OSError), open(self._locate("log.jsonl"), "rb") as stream:
+            for line in stream:
+                with suppress(ValueError):  # a full disk or a kill left half a line
+                    yield json.loads(line)

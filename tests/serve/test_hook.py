@@ -13,7 +13,8 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 from kei_pipeline.cli.main import main
-from kei_pipeline.serve.hook import find_edited_lines
+from kei_pipeline.serve.hook.tool_calls import read_edits
+from kei_pipeline.app.hooks.edits import find_edited_lines
 from tests.scripted_ollama import ScriptedOllama
 from tests.support import KEI, Project
 
@@ -84,7 +85,8 @@ def test_after_an_edit_only_its_lines_are_reported(project):
     ],
 )
 def test_the_lines_that_a_tool_changed(tool_input, response, lines):
-    assert find_edited_lines("a\nb\nc\nb\n", tool_input, response) == lines
+    (edit,) = read_edits("Edit", {"file_path": "a", **tool_input}, response, "/")
+    assert find_edited_lines("a\nb\nc\nb\n", edit) == lines
 
 
 def test_an_edit_to_a_rule_file_is_not_checked_and_counts_at_once(project):

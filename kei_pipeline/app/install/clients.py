@@ -52,6 +52,7 @@ _CLAUDE = Client(
     events={
         "PreToolUse": "Bash|Write|Edit|MultiEdit|NotebookEdit",
         "PostToolUse": "Bash|Write|Edit|MultiEdit|NotebookEdit",
+        "PostToolUseFailure": "Bash",
         "UserPromptSubmit": "",
         "Stop": "",
         "SubagentStop": "",
@@ -91,7 +92,6 @@ _GEMINI = Client(
         "AfterTool": "run_shell_command|write_file|replace",
         "BeforeAgent": "",
         "AfterAgent": "",
-        "PreCompress": "",
     },
     mcp=McpConfig(GEMINI_SETTINGS),
     trust_steps=("Start Gemini CLI in this folder, not in a subfolder, and trust the folder.",),
@@ -108,7 +108,6 @@ _CURSOR = Client(
         "postToolUse": "Shell|Write|Delete",
         "beforeSubmitPrompt": "",
         "stop": "",
-        "subagentStop": "",
         "preCompact": "",
     },
     # The editor may start a server in the home folder. The CLI starts it in the project, but does
@@ -136,7 +135,6 @@ _COPILOT = Client(
         "postToolUse": "bash|powershell|create|edit|str_replace_editor|apply_patch",
         "userPromptSubmitted": "",
         "agentStop": "",
-        "subagentStop": "",
         "preCompact": "",
     },
     mcp=SHARED_MCP_CONFIG,

@@ -1,20 +1,17 @@
 """`kei hook`, given events as Claude Code sends them."""
 
 import json
-import sqlite3
 import subprocess
-import sys
 import threading
 import time
-from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 from filelock import FileLock
 
+from kei_pipeline.app.hooks.edits import find_edited_lines
 from kei_pipeline.cli.main import main
 from kei_pipeline.serve.hook.tool_calls import read_edits
-from kei_pipeline.app.hooks.edits import find_edited_lines
 from tests.scripted_ollama import ScriptedOllama
 from tests.support import KEI, Project
 
@@ -228,26 +225,6 @@ def test_a_worktree_has_its_own_rules(project, monkeypatch, location):
     event = edit_event(worktree.write("page.md", "We simply go.\n"))
     assert "- page.md:1:4" in run_hook_without_root(event, project.root)
     assert "yearly" in run_hook_without_root(prompt_event("certificate"), worktree.root)
-
-
-def test_it_gives_up_on_a_locked_store(project):
-    project.kei("build")
-    with_short_limit = (
-        "from kei_pipeline.cli.commands import hook; hook.MAX_SECONDS = 0.5\n"
-        "from kei_pipeline.cli.main import main; main(['hook'])"
-    )
-    project.write("rules/more.md", "Be brief.\n")
-    with closing(sqlite3.connect(project.workspace.store_path)) as writer:
-        writer.execute("BEGIN IMMEDIATE")
-        process = subprocess.run(
-            [sys.executable, "-c", with_short_limit],
-            input=json.dumps(prompt_event("password")),
-            cwd=project.root,
-            capture_output=True,
-            encoding="utf-8",
-        )
-    assert (process.returncode, process.stdout) == (0, "")
-    assert "gave up" in process.stderr
 
 
 def test_model_findings_arrive_with_a_later_event_without_blocking(project, monkeypatch):

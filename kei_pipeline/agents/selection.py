@@ -15,7 +15,9 @@ from typing import NamedTuple
 from kei_pipeline.agents.manifest import AgentManifest
 from kei_pipeline.agents.outline import FragmentOutline, TextUnits, split_part_name
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.records import Fragment, Notice, Pack, PackItemChoice, Rule
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import Fragment, Pack, PackItemChoice, Rule
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import (
@@ -29,7 +31,6 @@ from kei_pipeline.store.rulebook import (
 )
 from kei_pipeline.text.globs import is_glob, make_name_glob_matcher
 from kei_pipeline.text.words import estimate_tokens
-from kei_pipeline.workspace import SETTINGS_FILE
 
 RuleBlocksByCategory = Mapping[str, Sequence[str]]
 """The `[agents.rule_blocks]` table: lists of entries, by a glob of agent names."""

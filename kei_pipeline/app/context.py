@@ -10,8 +10,9 @@ from kei_pipeline.agents.move.suggestions import MoveSuggestion, suggest_moves
 from kei_pipeline.agents.pack_report import ESTIMATE_NOTE
 from kei_pipeline.agents.session_context import SessionContext, measure_session_contexts
 from kei_pipeline.errors import KeiError, did_you_mean
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import Notice, SourceFile
+from kei_pipeline.records import SourceFile
 from kei_pipeline.sources.moved_sections import INDEX_HEADING
 from kei_pipeline.sources.project import list_project_files
 from kei_pipeline.sources.scan import SourceScanResult, scan_sources

@@ -9,15 +9,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kei_pipeline.limits import MAX_PARSED_LINES
-from kei_pipeline.records import (
-    ALWAYS,
-    Fragment,
-    Notice,
-    ParsedSource,
-    Selector,
-    Source,
-    SourceFile,
-)
+from kei_pipeline.notices import Notice
+from kei_pipeline.records import ALWAYS, Fragment, ParsedSource, Selector, Source, SourceFile
 from kei_pipeline.sources.moved_sections import NAME_COMMENT_START
 from kei_pipeline.sources.tool_paths import folder_glob, get_rule_scope_folder, translate_tool_globs
 from kei_pipeline.text.frontmatter import FrontMatter, split_front_matter, split_globs

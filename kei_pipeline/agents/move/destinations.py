@@ -20,11 +20,12 @@ from kei_pipeline.agents.targets.tools import (
     resolve_output_path,
 )
 from kei_pipeline.errors import KeiError
+from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.sources.git import try_git
 from kei_pipeline.sources.tool_paths import join_tool_globs, split_at_rule_folder, to_claude_globs
 from kei_pipeline.text.globs import expand_braces, path_matcher
 from kei_pipeline.text.slugs import make_unique_name, slugify
-from kei_pipeline.workspace import SETTINGS_FILE, Workspace
+from kei_pipeline.workspace import Workspace
 
 _SHARED_SKILLS_FOLDER = ".agents/skills"
 _MAX_NAME_LENGTH = 40

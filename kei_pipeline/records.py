@@ -131,6 +131,9 @@ class Fragment(NamedTuple):
         return f"## {self.heading}\n\n{self.body}".rstrip("\n") if self.heading else self.body
 
 
+_EMPTY_OBJECT: JsonObject = {}  # not a mapping proxy, which worker processes cannot pickle
+
+
 class BrandFacets(NamedTuple):
     """The further properties of a brand rule. Its conditions are in the rule's selector."""
 
@@ -144,12 +147,12 @@ class BrandFacets(NamedTuple):
     """The part of an email that the rule is about, such as `cta.button.fill`."""
     doc_ref: str = ""
     """The passage of the design bible that the rule comes from."""
-    governance: JsonObject = MappingProxyType({})
+    governance: JsonObject = _EMPTY_OBJECT
     """Legal or regulatory requirements, such as exact wording."""
-    effect: JsonObject = MappingProxyType({})
+    effect: JsonObject = _EMPTY_OBJECT
     assignments: tuple[JsonObject, ...] = ()
     """The entries of `effect` that give an `element_path` a token or a value."""
-    entity: JsonObject = MappingProxyType({})
+    entity: JsonObject = _EMPTY_OBJECT
     """The rule's complete JSON object."""
 
     def __hash__(self) -> int:

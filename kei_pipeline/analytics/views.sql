@@ -97,3 +97,22 @@ CREATE VIEW most_broken AS
     FROM broken LEFT JOIN rules ON rules.id = rule LEFT JOIN rule_precision USING (rule)
     ORDER BY findings DESC, rule;
 COMMENT ON VIEW most_broken IS 'Rules by number of findings, excluding those marked wrong';
+
+CREATE VIEW most_broken_by_agents AS
+    WITH counts AS (
+        SELECT coalesce(aliases.target, rule) AS current_rule,
+               arg_max(statement, found_at) AS cited_as,
+               count(DISTINCT if(finding = '', id, session || finding)) AS broken,
+               count(*) FILTER (response IN ('denied', 'sent_back')) AS stopped,
+               count(complied) AS attempts,
+               count(*) FILTER (complied = 1) AS complied,
+               string_agg(DISTINCT client, ', ' ORDER BY client) AS clients,
+               max(found_at) AS last_found_at
+        FROM agent_findings LEFT JOIN aliases ON aliases.alias = rule
+        GROUP BY current_rule
+    )
+    SELECT current_rule AS rule, coalesce(rules.statement, cited_as) AS statement,
+           broken, stopped, attempts, complied, clients, last_found_at
+    FROM counts LEFT JOIN rules ON rules.id = current_rule
+    ORDER BY broken DESC, current_rule;
+COMMENT ON VIEW most_broken_by_agents IS 'Rules by how often hooks found an agent breaking them';

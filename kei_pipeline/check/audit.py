@@ -1,4 +1,4 @@
-"""Report how each rule is enforced and how often recent commits broke it.
+"""Report how each rule is enforced and how often recent commits and agents broke it.
 
 A derived guard that fires on many accepted commits is probably wrong, so the audit mutes it.
 """
@@ -23,6 +23,11 @@ from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guard
 from kei_pipeline.rulebook.guards.refresh import ensure_derived_guards
 from kei_pipeline.sources.git.commits import PastCommit
 from kei_pipeline.store import Store
+from kei_pipeline.store.agent_findings import (
+    NO_AGENT_FINDINGS,
+    AgentFindingCounts,
+    count_agent_findings,
+)
 from kei_pipeline.store.rulebook import load_rules
 from kei_pipeline.text.display import pluralize, shorten_to_one_line
 from kei_pipeline.workspace import Workspace
@@ -48,6 +53,7 @@ class RuleAudit:
     """The number of commits that its guards were tested on."""
     violations: tuple[BacktestViolation, ...] = ()
     """The first finding in each commit that broke the rule, newest first."""
+    agents: AgentFindingCounts = NO_AGENT_FINDINGS
 
     def as_json(self) -> dict[str, Any]:
         examples = [
@@ -65,6 +71,7 @@ class RuleAudit:
             "commits": self.commits,
             "broken": len(self.violations),
             "examples": examples,
+            "agents": self.agents._asdict(),
         }
 
 
@@ -124,6 +131,7 @@ def audit_rules(
     rules = {rule.id: rule for rule in (*load_rules(store), *(g.rule for g in guards.active))}
     testable = {g.rule.id for g in (*guards.active, *tested) if can_backtest(g)}
     mute_hint = "" if write else "; run `kei audit --write` to record this"
+    by_agents = count_agent_findings(store)
     audits = []
     for rule_id, rule in rules.items():
         active = [g for g in enabled[rule_id] if g.layer == "file" or rule_id not in noisy]
@@ -135,7 +143,8 @@ def audit_rules(
         newest_first = sorted(violations, key=lambda commit: commit.date, reverse=True)
         commits = len(backtest.commits) if rule_id in testable and status != "judgement" else 0
         examples = tuple(violations[commit] for commit in newest_first)
-        audits.append(RuleAudit(rule, status, reason, commits, examples))
+        agents = by_agents.get(rule_id, NO_AGENT_FINDINGS)
+        audits.append(RuleAudit(rule, status, reason, commits, examples, agents))
     audits.sort(key=lambda audit: (audit.rule.source, audit.rule.line))
     return AuditReport(tuple(audits), len(backtest.commits), noisy, guards.warnings)
 

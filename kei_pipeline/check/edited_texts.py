@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 from kei_pipeline.records import TextKind
 from kei_pipeline.rulebook.guards.guard_set import GuardSet
 from kei_pipeline.rulebook.guards.languages import canonical_language
-from kei_pipeline.text.file_types import detect_language, detect_text_kind
+from kei_pipeline.text.file_types import NOTEBOOK_SUFFIX, detect_language, detect_text_kind
 from kei_pipeline.text.lines import find_changed_lines
 from kei_pipeline.text.tables import parse_json
-
-NOTEBOOK_SUFFIX = ".ipynb"
 
 
 class EditedText(NamedTuple):

@@ -38,6 +38,7 @@ def format_audit_summary(
     for line in (
         *_format_audit_counts(report),
         *_format_violated_rules(report, show_all),
+        *_format_rules_broken_by_agents(report, show_all),
         *_format_rules_by_status(report, show_all),
     ):
         fits = show_all or len(line.text) <= width
@@ -104,6 +105,25 @@ def _format_violated_rules(report: AuditReport, show_all: bool) -> Iterator[Styl
                 example = f"{violation.location}  {_format_violation_excerpt(violation)}".rstrip()
                 yield StyledLine(f"        {example}", "aside")
         yield from _format_omitted_count(len(broken) - len(shown))
+
+
+def _format_rules_broken_by_agents(report: AuditReport, show_all: bool) -> Iterator[StyledLine]:
+    broken = sorted((a for a in report.rules if a.agents.broken), key=lambda a: -a.agents.broken)
+    if not broken:
+        return
+    yield StyledLine()
+    yield StyledLine(f"Agents broke {pluralize(len(broken), 'rule')}", "title")
+    shown = broken if show_all else broken[:_MAX_BROKEN_RULES]
+    for audit in shown:
+        counts = audit.agents
+        details = [f"stopped {pluralize(counts.stopped, 'time')}"] if counts.stopped else []
+        if counts.attempts:
+            details.append(
+                f"{counts.complied} of {pluralize(counts.attempts, 'next attempt')} complied"
+            )
+        yield StyledLine(f"  {counts.broken:>3}×  {_format_audited_rule(audit)}")
+        yield StyledLine(f"        {'; '.join([*details, ', '.join(counts.clients)])}", "aside")
+    yield from _format_omitted_count(len(broken) - len(shown))
 
 
 def _format_violation_excerpt(violation: BacktestViolation) -> str:

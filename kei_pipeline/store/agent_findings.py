@@ -49,6 +49,9 @@ class AgentFindingCounts(NamedTuple):
     clients: tuple[str, ...] = ()
 
 
+NO_AGENT_FINDINGS = AgentFindingCounts()
+
+
 def save_agent_findings(store: Store, findings: Iterable[AgentFinding]) -> None:
     """Add findings, or update those that are already stored."""
     marks = ", ".join("?" * len(AgentFinding._fields))

@@ -11,6 +11,8 @@ from kei_pipeline.patterns import lazy_pattern
 
 FileRole = Literal["prose", "source", "config", "data", "lock", "generated"]
 
+NOTEBOOK_SUFFIX = ".ipynb"
+
 _COMMIT_MESSAGE_FILES = ("commit_editmsg", "merge_msg", "squash_msg")
 _HEAD_CHARS = 4096  # how much of a file is searched for a header, or sampled
 _MINIFIED_LINE_LENGTH = 500  # a mean; GitHub's Linguist uses 110, which long strings can reach

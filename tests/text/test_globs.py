@@ -63,3 +63,20 @@ PATHS = st.lists(st.sampled_from(["a", "b.py", "ab", ".a", "[a", "a]"]), min_siz
 def test_the_suffix_test_never_changes_a_result(glob, path):
     expected = globs._compile_globs(globs._expand_braces_in_globs([glob]))(path)
     assert globs.path_matcher((glob,))(path) == expected
+
+
+GLOB_PARTS = st.sampled_from(["**", "*", "*.py", "a", "b.py", ".a", "?", "[ab]", "a*", "", ".."])
+PATH_PARTS = st.sampled_from(["a", "b.py", ".a", ".py", "ab", "", ".", ".."])
+
+
+@settings(derandomize=True, max_examples=500)
+@given(
+    st.lists(st.tuples(st.booleans(), st.lists(GLOB_PARTS, min_size=1, max_size=3)), max_size=2),
+    st.lists(PATH_PARTS, min_size=1, max_size=3).map("/".join),
+)
+def test_the_shortcuts_agree_with_the_glob_library(signed_parts, path):
+    patterns = ["!" * excludes + "/".join(["a", *parts]) for excludes, parts in signed_parts]
+    patterns += [pattern.replace("a/", "**/", 1) for pattern in patterns[:1]]
+    expected = globs._compile_globs(list(map(globs.normalize_glob, patterns)))
+    for candidate in (path, f"a/{path}"):
+        assert globs.path_matcher(tuple(patterns))(candidate) == expected(candidate)

@@ -19,7 +19,7 @@ from kei_pipeline.app.hooks.findings import (
 from kei_pipeline.app.hooks.run import HookRun
 from kei_pipeline.app.hooks.session import SESSIONS_FOLDER, TURN_SUBJECT, Entry
 from kei_pipeline.check.changes import make_diff_targets
-from kei_pipeline.check.edited_texts import NOTEBOOK_SUFFIX, list_edited_texts
+from kei_pipeline.check.edited_texts import list_edited_texts
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.filesystem import remove_file
@@ -33,6 +33,7 @@ from kei_pipeline.sources.git.working_tree import (
     list_uncommitted_files,
     read_changes_since,
 )
+from kei_pipeline.text.file_types import NOTEBOOK_SUFFIX
 
 MAX_TIMES_SENT_BACK = 2
 

@@ -8,9 +8,9 @@ from kei_pipeline.app.install.clients import Client
 _COMMAND = re.compile(
     r"""
     (?P<launcher> .*? (?<![\w.-]) kei (?:_pipeline|-decompose)? (?:\.exe)? ["']?
-                  (?: \s+ -\S+ (?: \s+ (?: "[^"]*" | '[^']*' | [^\s"'-] )++ )? )* )
+                  (?: \s+ -\S+ (?: \s+ (?>(?: "[^"]*" | '[^']*' | [^\s"'-] )+) )? )* )
     \s+ hook
-    (?P<flags> (?: \s+ --[\w-]+ (?: (?:=|\s+) [a-z]+ )? )*+ )
+    (?P<flags> (?>(?: \s+ --[\w-]+ (?: (?:=|\s+) [a-z]+ )? )*) )
     (?P<ending> \s* (?: (?: [;&|<>)}"'\#] | \d> ) .* )? )
     """,
     re.VERBOSE | re.DOTALL,

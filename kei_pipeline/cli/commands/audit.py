@@ -20,7 +20,7 @@ from kei_pipeline.cli.output import echo_json, echo_styled, echo_warnings, progr
 )
 @json_option
 def command(write: bool, show_all: bool, as_json: bool) -> None:
-    """Show which rules are enforced, and which ones recent commits broke most often."""
+    """Show which rules are enforced, and which ones commits and agents broke most often."""
     from kei_pipeline.app.audit import audit_workspace
     from kei_pipeline.cli.audit_summary import format_audit_summary
 

@@ -13,6 +13,7 @@ from kei_pipeline import lexicon
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.languages import blank_comments_and_strings, canonical_language
+from kei_pipeline.text.file_types import NOTEBOOK_SUFFIX, detect_file_role
 from kei_pipeline.text.lines import LineIndex
 
 if TYPE_CHECKING:
@@ -100,8 +101,8 @@ class CheckedText:
     @cached_property
     def role(self) -> str:
         """Whether the file is source code, prose, configuration, data, a lock file or generated."""
-        from kei_pipeline.text.file_types import detect_file_role
-
+        if self.path.endswith(NOTEBOOK_SUFFIX) and (self.language or self.kind == "prose"):
+            return "source" if self.language else "prose"  # a cell; the whole file is data
         return detect_file_role(self.path, self.text) if self.path else "source"
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
@@ -58,7 +57,7 @@ class Guard(NamedTuple):
     max_chars: int = 0
     max_lines: int = 0
     part: str = ""
-    ast: Mapping[str, Any] = MappingProxyType({})
+    ast: Mapping[str, Any] = {}
     required: tuple[str, ...] = ()
     match_case: bool = False
     in_code: bool = False
@@ -121,7 +120,7 @@ class Guard(NamedTuple):
 
 
 _DEFAULTS = Guard()._asdict()
-_KEY_TYPES = {key: type(default) for key, default in _DEFAULTS.items()} | {"ast": dict}
+_KEY_TYPES = {key: type(default) for key, default in _DEFAULTS.items()}
 
 
 def parse_guard(table: Mapping[str, Any]) -> Guard:

@@ -9,8 +9,8 @@ from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.agent_files import agent_file_path, plan_agent_files
 from kei_pipeline.agents.targets.loaded_files import ToolFiles
 from kei_pipeline.agents.targets.output_plan import OutputPlan
+from kei_pipeline.agents.targets.repeated_rules import link_context_rules, link_scoped_rules
 from kei_pipeline.agents.targets.rule_planner import RuleExportPlanner
-from kei_pipeline.agents.targets.scoped_rules import link_scoped_rules
 from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool, resolve_output_path
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.reconcile import DesiredOutputs, OutputReconciler
@@ -69,12 +69,16 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
     plan = OutputPlan(workspace, job.code_digest, {location.path for location in job.locations})
     tool_files = ToolFiles(workspace, shared_only=True)
     in_claude_rules: set[str] = set()
+    agents_by_tool = {}
     if job.tools:
         planner = RuleExportPlanner(plan, catalog, tool_files, job.tools, set(reconciler.hashes))
         planner.plan_rules()
         in_claude_rules = planner.in_claude_rules
-    claude_agents = link_scoped_rules(plan, assembly.agents, tool_files, in_claude_rules)
-    plan_agent_files(plan, assembly.agents, job.tools, claude_agents)
+        for tool in job.tools:
+            inherited = planner.find_inherited_fragments(tool) if assembly.agents else ()
+            agents_by_tool[tool] = [link_context_rules(each, inherited) for each in assembly.agents]
+    agents_by_tool[CLAUDE] = link_scoped_rules(plan, assembly.agents, tool_files, in_claude_rules)
+    plan_agent_files(plan, agents_by_tool, job.tools)
 
     failed_manifests = [failure.path or "" for failure in assembly.failures]
     desired = DesiredOutputs(

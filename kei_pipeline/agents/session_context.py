@@ -8,7 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kei_pipeline.agents.targets.loaded_files import ToolFiles
-from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool, list_rule_folder_owners
+from kei_pipeline.agents.targets.tools import (
+    CLAUDE,
+    TARGET_TOOLS,
+    TargetTool,
+    list_rule_folder_owners,
+)
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Rule
 from kei_pipeline.sources.tool_paths import get_rule_scope_folder
@@ -17,6 +22,7 @@ from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace, real_path
 
 _CHANGED_BY_EXPORT = lazy_pattern(r"\]\([^()]*\)|[`@]")  # link addresses, and escaped imports
+_COMMENT_BLOCK = lazy_pattern(r"(?ms)^<!--.*?-->\n?")  # Claude Code removes these
 
 
 class SessionContext(NamedTuple):
@@ -96,7 +102,7 @@ def measure_session_contexts(workspace: Workspace) -> list[SessionContext]:
     contexts = []
     for tool in TARGET_TOOLS.values():
         tokens = {
-            workspace.relative(Path(path)): estimate_tokens(split_front_matter(text).body)
+            workspace.relative(Path(path)): _measure_file(tool, text)
             for path, text in files.read_startup_files(tool).items()
         }
         contexts.append(SessionContext(tool, tokens, _measure_skill_list(tool, files)))
@@ -106,6 +112,11 @@ def measure_session_contexts(workspace: Workspace) -> list[SessionContext]:
 def resolve_source_path(workspace: Workspace, path: str) -> str:
     """Return the path under which `SessionContext.files` lists a source."""
     return workspace.relative(real_path(workspace.absolute(path)))
+
+
+def _measure_file(tool: TargetTool, text: str) -> int:
+    body = split_front_matter(text).body
+    return estimate_tokens(_COMMENT_BLOCK.sub("", body) if tool is CLAUDE else body)
 
 
 def _measure_skill_list(tool: TargetTool, files: ToolFiles) -> int:

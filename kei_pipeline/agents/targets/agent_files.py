@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -64,23 +64,22 @@ _READ_ONLY_TOOLS = {
 
 def plan_agent_files(
     plan: OutputPlan,
-    agents: Collection[AssembledAgent],
+    agents_by_tool: Mapping[TargetTool, Collection[AssembledAgent]],
     tools: Sequence[TargetTool],
-    claude_agents: Collection[AssembledAgent],
 ) -> None:
     """Add a file per agent for each tool. Claude Code's files are added even with no target."""
     folders = [(CLAUDE, plan.workspace.settings.agents_out)]
     folders += [(tool, tool.agents_folder) for tool in tools]
     for tool, folder in folders:
         real_folder = resolve_output_path(plan.workspace, folder)
-        for agent in claude_agents if tool is CLAUDE else agents:
+        for agent in agents_by_tool[tool]:
             path = agent_file_path(tool, agent, real_folder)
             output = OutputFolder.of_file(plan.workspace.root, path)
             render = partial(_render_with_rebased_links, tool, agent, output)
             sources = (fragment.source for fragment in agent.pack.items)
             inputs = (agent.manifest.path, agent.manifest.text, agent.prompt, *sources)
             plan.add_file(OutputFile(path, digest(plan.code_digest, tool.name, *inputs), render))
-        _warn_about_agent_limitations(plan, tool, agents)
+        _warn_about_agent_limitations(plan, tool, agents_by_tool[tool])
 
 
 def agent_file_name(tool: TargetTool, agent: AssembledAgent) -> str:
@@ -158,7 +157,7 @@ def _warn_about_agent_limitations(
             f"kei marks {pluralize(read_only, 'agent')} as read-only, but some versions of Codex"
             " ignore this and allow edits"
         )
-    if tool is not CLAUDE and (repeating := sum(agent.omits_claude_md for agent in agents)):
+    if tool in (CURSOR, COPILOT) and (repeating := sum(agent.omits_claude_md for agent in agents)):
         plan.warn(
             f"{tool.title} may load some rules twice for {pluralize(repeating, 'agent')}, from the"
             " agent's file and from the project's rule files; this only costs tokens"

@@ -16,7 +16,11 @@ from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.serialize import UnquotedString, format_front_matter
 from kei_pipeline.agents.targets.tools import CLAUDE, COPILOT, CURSOR, SKILL_FILE, TargetTool
 from kei_pipeline.hashing import digest
-from kei_pipeline.outputs.markers import add_generated_marker, format_generated_region
+from kei_pipeline.outputs.markers import (
+    add_generated_marker,
+    escape_for_html_comment,
+    format_generated_region,
+)
 from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.records import Fragment, Source
 from kei_pipeline.sources.fragments import parse_file_scope
@@ -43,6 +47,7 @@ from kei_pipeline.text.links import OutputFolder, rebase_links
 from kei_pipeline.text.slugs import make_unique_name
 
 _MAX_INDEX_DESCRIPTION = 160
+_INDEX_OPENING = "# More rules\n\nRead each of these files when it applies, unless you have its rules."
 _LEADING_DOTS = re.compile(r"(?<![^/])[.]+")
 
 PriorityLookup = Callable[[Collection[str]], Mapping[str, int]]
@@ -209,7 +214,7 @@ def find_tool_glob_limitations(tool: TargetTool, export: ExportedSource) -> Iter
 
 def render_rules_index(exports: Iterable[ExportedSource]) -> str:
     lines = [export.render_index_line() for export in exports]
-    return "\n".join(("# More rules\n\nRead each of these files when it applies.\n", *lines))
+    return "\n".join((_INDEX_OPENING, "", *lines))
 
 
 def build_context_file_region(
@@ -219,10 +224,12 @@ def build_context_file_region(
     max_bytes: int,
     *,
     for_gemini: bool,
+    hides_index: bool = False,
 ) -> ContextFileRegion:
     """Return a region with all of `inlined`, and an index of `indexed`.
 
     An index that would take most of `max_bytes` is replaced by a link to `index_path`.
+    `hides_index` puts it in a comment, which Claude Code removes and the other tools keep.
     """
     names = frozenset(name for export in inlined for name in export.fragment_names)
     parts = [_render_inlined_source(export) for export in inlined]
@@ -230,6 +237,8 @@ def build_context_file_region(
     separate_index = None
     if index is not None and _is_rules_index_too_long(index, max_bytes):
         index, separate_index = _render_rules_index_link(index_path), index
+    if index is not None and hides_index:
+        index = f"<!-- For every tool except Claude Code:\n\n{escape_for_html_comment(index)}\n-->"
     body = "\n\n".join(filter(None, [*parts, index]))
     body = escape_gemini_imports(body) if for_gemini else body
     return ContextFileRegion(body or None, names, separate_index)
@@ -243,9 +252,10 @@ def build_size_limited_region(
     load_priorities: PriorityLookup,
     *,
     for_gemini: bool,
+    hides_index: bool,
 ) -> ContextFileRegion:
     """Return a region that fits, by moving the lowest-priority fragments to its index."""
-    build = partial(build_context_file_region, for_gemini=for_gemini)
+    build = partial(build_context_file_region, for_gemini=for_gemini, hides_index=hides_index)
     if estimate_min_rendered_bytes(candidates) <= max_bytes:
         complete = build(candidates, indexed, index_path, max_bytes)
         if _region_fits_byte_limit(complete, max_bytes):

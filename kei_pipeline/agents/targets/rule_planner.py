@@ -39,7 +39,7 @@ from kei_pipeline.agents.targets.tools import (
     resolve_output_path,
     rules_index_path,
 )
-from kei_pipeline.outputs.markers import REGION_END, is_generated
+from kei_pipeline.outputs.markers import REGION_END, is_generated, is_generated_region_edited
 from kei_pipeline.sources.gemini_syntax import find_gemini_imports
 from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
 from kei_pipeline.store.outputs import load_fragment_priorities
@@ -80,12 +80,14 @@ class RuleExportPlanner:
         self._missing = MissingSourceFinder(self._exports, self._native)
         self._skills = SkillPlanner(plan, tool_files, self._native, tools)
         self._tools = tools
-        self._agents_md_index = ""
+        self._indexed_in_agents_md: set[str] = set()
         self.in_claude_rules: set[str] = set()
         """The fragments that get a copy in `.claude/rules/`."""
         self._source_paths = {path.lower() for path in catalog.sources if path not in known_outputs}
         self._reserved_paths: set[str] = set()
         self._in_agents_md: frozenset[str] = frozenset()
+        self._inlined_by_file: dict[str, frozenset[str]] = {}
+        self._codex_reads_all = True
 
     def plan_rules(self) -> None:
         # AGENTS.md comes first, because other tools may read it too.
@@ -114,6 +116,27 @@ class RuleExportPlanner:
             self._handle_duplicates()
         if CLAUDE in tools:
             self._warn_about_personal_claude_files()
+
+    def find_inherited_fragments(self, tool: TargetTool) -> set[str]:
+        """Return the fragments that a tool gives every agent in full. Call `plan_rules` first."""
+        if tool.rules_folder or (tool is CODEX and not self._codex_reads_all):
+            return set()
+        paths = self._tool_files.add_imports(tool, self._tool_files.list_context_files(tool))
+        texts = {path: self._files.text(path) or "" for path in paths}
+        region = self._plan.regions.get(resolve_output_path(self._workspace, tool.context_file))
+        if tool.import_depth and (region or "").startswith(_AGENTS_MD_IMPORT):
+            imported = self._tool_files.add_imports(tool, [CODEX.context_file], depth=1)
+            texts |= {path: self._files.text(path) or "" for path in imported}
+        if any(map(is_generated_region_edited, texts.values())):  # kei does not update it
+            return set()
+        names = {name for path in texts for name in self._inlined_by_file.get(path, ())}
+        return names.union(
+            fragment.name
+            for export in self._exports
+            if export.real_path in texts
+            for fragment in export.fragments
+            if tool is not GEMINI or self._survives_gemini_import(fragment.markdown)
+        )
 
     def _find_missing(self, tool: TargetTool) -> list[ExportedSource]:
         """Return what to export to a tool, and warn about what it only has a link to."""
@@ -255,9 +278,10 @@ class RuleExportPlanner:
             CODEX_MAX_BYTES - hand_written_bytes,
             self._load_priorities,
             for_gemini=self._native.reads_agents_md(GEMINI),
+            hides_index=CLAUDE in self._tools and self._native.reads_agents_md(CLAUDE),
         )
         self._in_agents_md = region.inlined_names
-        self._agents_md_index = render_rules_index(indexed)
+        self._indexed_in_agents_md = {export.source.path for export in indexed}
         self._add_region(CODEX, region, [*candidates, *indexed])
         self._warn_about_agents_md(candidates, region, hand_written_bytes)
         return region.body is not None
@@ -294,26 +318,29 @@ class RuleExportPlanner:
                 f" full; the rest ({linked} of {total} fragments) are linked from an index"
             )
         if hand_written_bytes + size_with_crlf(region.body or "") > CODEX_MAX_BYTES:
+            self._codex_reads_all = False
             warn(
                 f"{limit} and ignores the rest; shorten the hand-written text of your AGENTS.md"
                 f" files, which takes up to {hand_written_bytes:,} bytes"
             )
         if self._files.text("AGENTS.override.md") is not None:
+            self._codex_reads_all = False
             warn("Codex does not read this file while AGENTS.override.md exists")
 
     def _plan_gemini_md(self, missing: list[ExportedSource]) -> None:
         path = resolve_output_path(self._workspace, GEMINI.context_file)
         if self._plan.regions.get(path) not in (None, _AGENTS_MD_IMPORT):  # a link to AGENTS.md
             return
+        context = [self._files.read_handwritten(path)]
+        if self._native.reads_agents_md(GEMINI):
+            context.append(self._files.read_handwritten(CODEX.context_file))
+            missing = [e for e in missing if e.source.path not in self._indexed_in_agents_md]
         missing = self._prepare_for_context_file(GEMINI, missing)
         # Gemini CLI has no size limit, but an inlined scoped rule is sent with every prompt.
         size = estimate_min_rendered_bytes(export for export in missing if not export.on_request)
         inlined, indexed = _split_inlined_and_indexed(
             missing, inline_scoped=size <= CODEX_MAX_BYTES
         )
-        context = [self._files.read_handwritten(path)]
-        if self._native.reads_agents_md(GEMINI):
-            context += [self._files.read_handwritten(CODEX.context_file), self._agents_md_index]
         indexed = _exclude_named(indexed, "\n".join(filter(None, context)))
         index_path = rules_index_path(self._workspace, GEMINI)
         region = build_context_file_region(
@@ -327,6 +354,7 @@ class RuleExportPlanner:
         path = resolve_output_path(self._workspace, tool.context_file)
         parts = (self._plan.regions.get(path), region.body)  # the first may be an import
         self._plan.regions[path] = "\n\n".join(filter(None, parts)) or None
+        self._inlined_by_file[self._files.resolve(path)] = region.inlined_names
         if region.separate_index is not None:
             index_path = rules_index_path(self._workspace, tool)
             self._plan.add_index_file(index_path, region.separate_index)

@@ -91,3 +91,40 @@ def test_an_agent_keeps_a_scoped_rule_that_it_might_miss(project, source, text, 
     warnings = project.kei("build", "--target=claude").stderr
     assert "Be brief." in read_agent(project)
     assert (f"matching file: {source}\n" in warnings) == is_repeated
+
+
+INHERITING_AGENTS = (".codex/agents/reviewer.toml", ".gemini/agents/reviewer.md")
+ALWAYS = "## Length\n\nBe brief.\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "entry", "kept"),
+    [
+        ({"rules/a.md": ALWAYS}, "a::length", [False, False]),
+        ({"rules/a.md": SCOPED}, "a::*", [False, False]),
+        ({"AGENTS.md": ALWAYS}, "AGENTS::*", [False, False]),
+        ({"rules/a.md": ALWAYS, "AGENTS.md": "Use tabs.\n"}, "a::*", [False, False]),
+        ({"rules/a.md": SCOPED}, "a::length", [True, True]),
+        ({"rules/a.md": SCOPED, "AGENTS.md": "Use tabs.\n"}, "a::*", [False, False]),
+        ({"web/AGENTS.md": ALWAYS}, "web/*", [True, True]),
+        ({"rules/a.md": ALWAYS, "AGENTS.override.md": "Use tabs.\n"}, "a::*", [True, False]),
+        ({"rules/a.md": ALWAYS + "\nA word." * 5000}, "a::*", [True, False]),
+        ({"AGENTS.md": "A word.\n" * 5000 + ALWAYS}, "AGENTS::*", [True, False]),
+    ],
+)
+def test_an_agent_only_names_a_rule_that_is_in_its_context_file(project, files, entry, kept):
+    for name, text in files.items():
+        project.write(name, text)
+    write_manifest(project, rule_blocks=[entry])
+    project.kei("build", "--target=codex,gemini")
+    assert ["Be brief." in project.read(path) for path in INHERITING_AGENTS] == kept
+    assert "Be brief." in read_agent(project)
+
+
+def test_an_agent_keeps_its_rules_while_the_region_is_edited(project):
+    project.write("rules/a.md", ALWAYS)
+    write_manifest(project, rule_blocks=["a::*"])
+    project.kei("build", "--target=codex")
+    project.write("AGENTS.md", project.read("AGENTS.md").replace("Be brief.", "Ramble."))
+    project.kei("build", "--target=codex")
+    assert "Be brief." in project.read(".codex/agents/reviewer.toml")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from kei_pipeline.text.markdown import strip_html_comments
 from tests.agents.support import parse_front_matter, read_all_files, with_rules
 from tests.support import CASES, Project, shared_data
 
@@ -499,3 +500,15 @@ def test_a_moved_section_is_not_copied_back(project):
     project.kei("move", "AGENTS::wording", "--paths", "docs/**", "--write")
     build(project, "codex", "gemini")
     assert "utilize" not in project.read("AGENTS.md") + project.read("GEMINI.md")
+
+
+@pytest.mark.parametrize(("other", "is_hidden"), [("claude", True), ("cursor", False)])
+def test_the_index_is_hidden_from_claude_code_if_it_gets_the_rules(project, other, is_hidden):
+    project.write("AGENTS.md", "Use tabs.\n")
+    project.write("rules/db.md", "---\npaths: ['db/**']\n---\nWrite a rollback.\n")
+    project.write("rules/tags.mdc", "---\ndescription: From a --> b\n---\nSign tags.\n")
+    build(project, other, "codex", "gemini")
+    agents_md = project.read("AGENTS.md")
+    assert "- `rules/db.md`: for `db/**`" in agents_md
+    assert ("rules/" not in strip_html_comments(agents_md)) == is_hidden
+    assert "rollback" not in project.read("GEMINI.md")

@@ -1,10 +1,11 @@
-"""Keep a Claude Code agent from getting a path-specific rule twice.
+"""Keep an agent from getting a rule twice: in its own file, and from its tool.
 
-Even with `omitClaudeMd`, Claude Code adds such a rule of `.claude/rules/` once the agent reads a
-matching file. So where it can, the agent's own file only says where the rule is.
+Codex and Gemini CLI give every agent their context file. Even with `omitClaudeMd`, Claude Code adds
+a path-specific rule of `.claude/rules/` once the agent reads a matching file. So where it can, the
+agent's own file only says where such a rule is.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Sequence
 
 from kei_pipeline.agents.assembly import AssembledAgent
 from kei_pipeline.agents.manifest import AgentManifest
@@ -15,10 +16,24 @@ from kei_pipeline.agents.targets.tools import CLAUDE, parse_target_tools
 from kei_pipeline.records import Fragment
 from kei_pipeline.text.globs import MATCH_ALL_GLOBS
 
-_NOTE = (
+_SCOPED_NOTE = (
     "Where a rule section only names its file, you get its text when you read a matching file."
     " If you need it sooner, read the file that it names."
 )
+_CONTEXT_NOTE = (
+    "Where a rule section only names its file, its text is in the project's instructions,"
+    " which you already have."
+)
+
+
+def link_context_rules(agent: AssembledAgent, in_context: Container[str]) -> AssembledAgent:
+    """Return an agent without the text of the fragments that are in its tool's context file."""
+    linked = [
+        fragment
+        for fragment in agent.pack.items
+        if fragment.name in in_context and _can_link(agent.manifest, fragment)
+    ]
+    return _replace_with_links(agent, linked, _CONTEXT_NOTE)
 
 
 def link_scoped_rules(
@@ -45,14 +60,14 @@ def link_scoped_rules(
     result = []
     for agent in agents:
         linked = []
-        for fragment in _list_scoped_fragments(agent):
+        for fragment in _list_scoped_fragments(agent) if _can_read(agent.manifest) else ():
             is_copied = fragment.name in copied_fragments
             is_dependable = fragment.source in loaded or (is_copied and keeps_copies)
             if is_dependable and _can_link(agent.manifest, fragment):
                 linked.append(fragment)
-            elif (is_dependable or is_copied) and _can_read(agent.manifest):
+            elif is_dependable or is_copied:
                 repeated.add(fragment.source)
-        result.append(_replace_with_links(agent, linked) if linked else agent)
+        result.append(_replace_with_links(agent, linked, _SCOPED_NOTE))
     for source in sorted(repeated):
         limitation = "may give an agent these rules a second time when it reads a matching file"
         plan.add_limitation(CLAUDE, limitation, source)
@@ -74,13 +89,15 @@ def _can_read(manifest: AgentManifest) -> bool:
 
 def _can_link(manifest: AgentManifest, fragment: Fragment) -> bool:
     """A fragment that is listed by name applies to all paths. KeiSeiKit's agents never change."""
-    is_listed = fragment.name in map(str.strip, manifest.rule_blocks)
-    return _can_read(manifest) and not is_listed and not manifest.is_keiseikit_manifest
+    is_widened = fragment.selector.paths and fragment.name in map(str.strip, manifest.rule_blocks)
+    return not is_widened and not manifest.is_keiseikit_manifest
 
 
-def _replace_with_links(agent: AssembledAgent, fragments: Iterable[Fragment]) -> AssembledAgent:
+def _replace_with_links(
+    agent: AssembledAgent, fragments: Sequence[Fragment], note: str
+) -> AssembledAgent:
     prompt = agent.prompt
     for fragment in fragments:
         link = fragment._replace(body=f"See `{fragment.source}`.")
         prompt = prompt.replace(render_fragment(fragment), render_fragment(link))
-    return agent._replace(prompt=f"{prompt}\n\n{_NOTE}")
+    return agent._replace(prompt=f"{prompt}\n\n{note}") if fragments else agent

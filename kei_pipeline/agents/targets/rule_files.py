@@ -47,7 +47,9 @@ from kei_pipeline.text.links import OutputFolder, rebase_links
 from kei_pipeline.text.slugs import make_unique_name
 
 _MAX_INDEX_DESCRIPTION = 160
-_INDEX_OPENING = "# More rules\n\nRead each of these files when it applies, unless you have its rules."
+_INDEX_OPENING = (
+    "# More rules\n\nRead each of these files when it applies, unless you have its rules."
+)
 _LEADING_DOTS = re.compile(r"(?<![^/])[.]+")
 
 PriorityLookup = Callable[[Collection[str]], Mapping[str, int]]

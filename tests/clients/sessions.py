@@ -158,6 +158,7 @@ class CodexSession(Session):
         return self.call("apply_patch", "\n".join(["*** Begin Patch", *lines, "*** End Patch"]))
 
     def call_mcp(self, tool, arguments):
+        self.call("list_mcp_resources", {"server": "kei"})  # waits for the server
         return self.call(f"mcp__kei.{tool}", arguments)
 
     def delegate(self, agent):

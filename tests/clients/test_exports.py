@@ -1,6 +1,10 @@
 """What the real clients load from the files that `kei build` writes."""
 
+from itertools import product
+
 import pytest
+
+from tests.clients.sessions import SESSIONS
 
 pytestmark = pytest.mark.slow
 
@@ -15,7 +19,15 @@ MIGRATIONS = f'---\npaths: ["db/**"]\n---\n## Migrations\n\n{SCOPED}\n'
 RELEASING = f"---\ndescription: How to publish a version\n---\n{ON_REQUEST}\n"
 LAYOUTS = {
     "rules folder": {"rules/money.md": MONEY, "web/AGENTS.md": BUTTONS, "rules/db.md": MIGRATIONS},
+    "AGENTS.md": {"AGENTS.md": MONEY, "web/AGENTS.md": BUTTONS, "rules/db.md": MIGRATIONS},
     "CLAUDE.md": {"CLAUDE.md": MONEY, "web/CLAUDE.md": BUTTONS, ".claude/rules/db.md": MIGRATIONS},
+    "imports": {
+        "AGENTS.md": MONEY,
+        "CLAUDE.md": "@AGENTS.md\n",
+        "web/AGENTS.md": BUTTONS,
+        "web/CLAUDE.md": "@AGENTS.md\n",
+        ".claude/rules/db.md": MIGRATIONS,
+    },
 }
 
 
@@ -36,10 +48,20 @@ def count_in_context(session, *rules):
     return [session.context.count(rule) for rule in rules]
 
 
-@pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
-def test_each_rule_arrives_once(project, session, files):
+# The index in a hand-written AGENTS.md names files that Claude Code and Gemini CLI already have.
+@pytest.mark.parametrize(
+    ("session", "layout"),
+    [
+        *product(SESSIONS, ["rules folder", "CLAUDE.md"]),
+        *product(["codex"], ["AGENTS.md", "imports"]),
+    ],
+    indirect=["session"],
+)
+def test_each_rule_arrives_once(project, session, install, layout):
+    files = LAYOUTS[layout]
     export(project, files | {"web/page.html": "<p>Hello</p>\n", "db/001.sql": "SELECT 1;\n"})
-    session.start("Hello")
+    install()
+    session.start("Store the prices of the cart in cents")
     assert count_in_context(session, ALWAYS) == [1]
     indexed = [name for name in files if f"- `{name}`" in session.context]
     for name in ("web/page.html", "db/001.sql", *indexed):
@@ -47,11 +69,52 @@ def test_each_rule_arrives_once(project, session, files):
     assert count_in_context(session, ALWAYS, NESTED, SCOPED) == [1, 1, 1]
 
 
+@pytest.mark.parametrize("session", ["claude", "gemini"], indirect=True)
+def test_an_imported_agents_md_arrives_once(project, session):
+    project.write("AGENTS.md", MONEY)
+    project.write("CLAUDE.md", "Use tabs.\n")
+    project.commit("Add rules")
+    project.kei("build", "--target", session.name)
+    session.start("Hello")
+    assert count_in_context(session, ALWAYS) == [1]
+
+
+def test_an_on_request_rule_arrives_once_when_it_is_requested(project, session, install):
+    export(project, {".cursor/rules/releasing.mdc": RELEASING})
+    install()
+    session.start("Hello")
+    assert count_in_context(session, "How to publish a version", ON_REQUEST) == [1, 0]
+    if session.name == "codex":  # it lists skills without descriptions, so kei gives it an index
+        assert "- `.cursor/rules/releasing.mdc`" in session.context
+        session.read(".cursor/rules/releasing.mdc")
+    else:
+        session.use_skill("releasing")
+    assert count_in_context(session, ON_REQUEST) == [1]
+
+
 def test_an_agent_gets_a_selected_rule_once(project, session):
     export(project, {".cursor/rules/releasing.mdc": RELEASING} | reviewer("releasing::*"))
     session.start("Hello")
     session.delegate("reviewer")
     assert count_in_context(session, "You review changes.", ON_REQUEST) == [1, 1]
+
+
+# In Codex and Gemini CLI, an agent also gets the whole of AGENTS.md or GEMINI.md.
+@pytest.mark.parametrize("session", ["claude"], indirect=True)
+def test_an_agent_gets_an_always_loaded_rule_once(project, session):
+    export(project, {"rules/money.md": MONEY} | reviewer("money::*"))
+    session.start("Hello")
+    session.delegate("reviewer")
+    assert count_in_context(session, "You review changes.", ALWAYS) == [1, 1]
+
+
+@pytest.mark.parametrize("session", ["claude"], indirect=True)
+def test_an_agent_gets_a_path_scoped_rule_once(project, session):
+    export(project, {"rules/db.md": MIGRATIONS, "db/001.sql": "SELECT 1;\n"} | reviewer("db::*"))
+    session.start("Hello")
+    session.delegate("reviewer")
+    session.read("db/001.sql")
+    assert count_in_context(session, "You review changes.", SCOPED) == [1, 1]
 
 
 def test_text_that_a_client_could_expand_arrives(project, session):
@@ -80,6 +143,8 @@ class TestClaudeCode:
         [
             ("*.sql", "db/a.sql", "a.sql"),
             ("db/**", "src/db/a.sql", "db/old/a.sql"),
+            ("*", "old/a.sql", "a.sql"),
+            ("db/*", "db/old/a.sql", "db/a.sql"),
             ("./db/*.{sql,txt}", "db/a.csv", "db/a.txt"),
         ],
     )

@@ -53,10 +53,14 @@ NO_AGENT_FINDINGS = AgentFindingCounts()
 
 
 def save_agent_findings(store: Store, findings: Iterable[AgentFinding]) -> None:
-    """Add findings, or update those that are already stored."""
+    """Add findings, and the outcomes of those that are already stored."""
     marks = ", ".join("?" * len(AgentFinding._fields))
     with store.transaction():
-        store.execute_many(f"INSERT OR REPLACE INTO agent_findings VALUES ({marks})", findings)
+        store.execute_many(
+            f"INSERT INTO agent_findings VALUES ({marks})"
+            " ON CONFLICT (id) DO UPDATE SET complied = coalesce(excluded.complied, complied)",
+            findings,
+        )
 
 
 def count_agent_findings(store: Store) -> dict[str, AgentFindingCounts]:

@@ -39,3 +39,10 @@ def find_changed_lines(before: str, after: str) -> frozenset[int]:
     return frozenset(
         n + 1 for tag, _, _, start, end in blocks if tag != "equal" for n in range(start, end)
     )
+
+
+def hash_lines(text: str) -> str:
+    """Replace each line with its checksum. The result can be compared, but not read."""
+    from zlib import crc32
+
+    return "\n".join(f"{crc32(line.encode(errors='replace')):x}" for line in text.split("\n"))

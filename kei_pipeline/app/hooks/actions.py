@@ -11,6 +11,7 @@ from kei_pipeline.rulebook.guards.action_matching import (
     FileChange,
     describe_file_write,
     find_files_changed_by_command,
+    runs_dependent_command,
     runs_required_command,
 )
 from kei_pipeline.rulebook.guards.shell import parse_shell
@@ -46,6 +47,11 @@ def record_command(run: HookRun) -> None:
 
 def _check_command(run: HookRun) -> tuple[list[FileChange], list[Finding]]:
     line, root, folder = run.event.command, Path(run.workspace.root), _find_working_folder(run)
+    commands = parse_shell(line, folder)
+    if any(runs_dependent_command(a.guard, commands) for a in run.index.guards.of_kind("sequence")):
+        from kei_pipeline.app.hooks.turns import read_turn_changes
+
+        read_turn_changes(run)  # logs what scripts have edited
     findings = run.index.guards.run_on_command(
         line,
         path=COMMAND_LABEL,
@@ -54,7 +60,6 @@ def _check_command(run: HookRun) -> tuple[list[FileChange], list[Finding]]:
         edited=run.session.list_edits(),
         edited_since_run=run.session.list_edits_since_run,
     )
-    commands = parse_shell(line, folder)
     return [c for each in commands for c in find_files_changed_by_command(each, root)], findings
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from kei_pipeline.app.hooks.events import FileEdit, HookReply
@@ -12,11 +11,11 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import is_generated, strip_generated_region
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.encoding import normalize_newlines
-from kei_pipeline.text.lines import find_changed_lines
+from kei_pipeline.text.lines import find_changed_lines, hash_lines
 
 
 def check_edits(run: HookRun) -> HookReply:
-    paths, texts = [], list[EditedText]()
+    paths, errors, texts = [], [], list[EditedText]()
     for edit in run.event.edits:
         file = os.path.realpath(edit.path)
         if (path := run.workspace.relative(file)) is None:
@@ -24,17 +23,20 @@ def check_edits(run: HookRun) -> HookReply:
         run.session.add("edit", path=path)
         paths.append(path)
         if not (edit.deleted or run.index.is_rule_file(file)):
-            texts += _read_edited_texts(run, edit, Path(file), path)
+            try:
+                texts += _read_edited_texts(run, edit, Path(file), path)
+            except KeiError as error:
+                errors.append(f"kei could not check {error}")
     if run.use_model and texts:
         from kei_pipeline.app.hooks.model_queue import queue_model_checks
 
         queue_model_checks(run.workspace, run.event, texts)
-    awaits_attempt = run.session.list_open_findings(*paths)
-    if not awaits_attempt and not any(text.may_break(run.index.guards) for text in texts):
-        return HookReply()
+    earlier = run.session.list_open_findings(*paths)
+    if not earlier and not any(text.may_break(run.index.guards) for text in texts):
+        return HookReply(user_message="\n".join(errors))
     from kei_pipeline.app.hooks.findings import report_edits
 
-    return report_edits(run, paths, texts)
+    return report_edits(run, paths, texts)._replace(user_message="\n".join(errors))
 
 
 def find_edited_lines(text: str, edit: FileEdit) -> frozenset[int] | None:
@@ -57,10 +59,10 @@ def _read_edited_texts(run: HookRun, edit: FileEdit, file: Path, path: str) -> l
     if is_generated(text):
         return []
     lines = find_edited_lines(text, edit)
-    if lines is None and (original := run.session.locate_originals().get(path)):
-        # Cursor reports every edit as a write of the whole file.
-        with suppress(KeiError):
-            lines = find_changed_lines(read_text(Path(original), path), text) or None
+    # A client may report only the whole new text, or a passage that occurs in several places.
+    original = run.session.read_originals([path]).get(path)
+    if original and (in_this_turn := find_changed_lines(original, hash_lines(text))):
+        lines = in_this_turn if lines is None else lines & in_this_turn
     return list_edited_texts(path, strip_generated_region(text), lines, edit.replacements or ())
 
 

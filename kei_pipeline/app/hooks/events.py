@@ -32,6 +32,8 @@ class HookEvent(NamedTuple):
     """Identifies one run of a subagent. It is empty for the main agent."""
     agent_name: str = ""
     prompt: str = ""
+    wants_prompt_context: bool = True
+    """False in a workspace that the agent has used, but is not in."""
     command: str = ""
     edits: tuple[FileEdit, ...] = ()
     has_failed: Callable[[], bool] = lambda: False

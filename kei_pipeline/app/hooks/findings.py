@@ -17,6 +17,8 @@ from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.sources.git import format_timestamp
 from kei_pipeline.store.agent_findings import AgentFinding, Response, save_agent_findings
 
+_LOCK_WAIT_SECONDS = 0.3  # enough for another hook to finish, but not for a build
+
 
 class TextFindings(NamedTuple):
     reported: list[Finding]
@@ -51,7 +53,9 @@ def report_edits(run: HookRun, paths: Collection[str], texts: Iterable[EditedTex
     found = check_texts(run, [(make_edit_target(text), text.cell) for text in texts])
     record_outcomes(run, run.session.list_open_findings(*paths), found.still_breaks)
     record_findings(run, found.reported, "advised", lambda finding: finding.path)
-    return HookReply(context=messages.format_findings(messages.EDIT_TITLE, found.reported))
+    quote = run.event.accepts_context
+    context = messages.format_findings(messages.EDIT_TITLE, found.reported, quote=quote)
+    return HookReply(context=context)
 
 
 def make_edit_target(text: EditedText) -> CheckTarget:
@@ -92,11 +96,9 @@ def record_findings(
 ) -> None:
     """Log findings, and save the log's findings and outcomes in the store."""
     event = run.event
-    stage = {"after_tool": "after_edit", "turn_end": "turn_end"}.get(
-        event.kind, "before_command" if event.command else "before_edit"
-    )
+    action_stage = "before_command" if event.command else "before_edit"
+    stage = {"before_tool": action_stage, "after_tool": "after_edit"}.get(event.kind, "turn_end")
     for finding in findings:
-        is_action = event.kind == "before_tool"
         run.session.add(
             "finding",
             subject=get_subject(finding),
@@ -106,15 +108,16 @@ def record_findings(
             rule=finding.rule.id,
             statement=finding.rule.statement,
             path="" if event.command else finding.path,
-            id=finding.id if finding.fingerprint and not is_action else "",
+            id=finding.id if finding.fingerprint and stage != action_stage else "",
         )
     _save_logged_findings(run)
 
 
 def _save_logged_findings(run: HookRun) -> None:
-    """The hook must not wait for a busy store, so a later event saves what this one cannot."""
+    """If the store stays busy, a later event saves what this one cannot."""
     session = run.session
-    if not any(session.find(kind, since="findings_saved") for kind in ("finding", "outcome")):
+    count = len(session.find("finding")) + len(session.find("outcome"))
+    if count in (0, *(entry["count"] for entry in session.find("findings_saved"))):
         return
     complied = {outcome["finding"]: outcome["complied"] for outcome in session.find("outcome")}
     rows = [
@@ -135,9 +138,9 @@ def _save_logged_findings(run: HookRun) -> None:
         for entry in session.find("finding")
     ]
     with open_workspace_store(run.workspace.opened) as store:
-        if store.can_write_now():
+        if store.can_write_now(_LOCK_WAIT_SECONDS):
             save_agent_findings(store, rows)
-            session.add("findings_saved")
+            session.add("findings_saved", count=count)
 
 
 def _drop_dismissed_actions(run: HookRun, findings: Sequence[Finding]) -> list[Finding]:
@@ -168,7 +171,6 @@ def _decide_on_action(run: HookRun, findings: Sequence[Finding]) -> tuple[HookRe
     if not findings:
         return HookReply(), "advised"
     if not run.blocks:
-        # Context that has to wait is written to disk, so it must not quote the command.
         quote = event.accepts_context or not event.command
         advice = messages.format_action_findings(messages.ADVICE_TITLE, findings, quote=quote)
         user_message = "" if event.accepts_context else advice

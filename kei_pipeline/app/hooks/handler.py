@@ -27,8 +27,8 @@ def _handle_prompt(run: HookRun) -> HookReply:
 
 def _handle_before_tool(run: HookRun) -> HookReply:
     event = run.event
-    awaits_attempt = run.session.list_open_findings(ACTION_SUBJECT)
-    if not (event.edits or awaits_attempt or run.index.may_concern_guard(event.command, "checked")):
+    earlier = run.session.list_open_findings(ACTION_SUBJECT)
+    if not (event.edits or earlier or run.index.needs_guards(event.command, "checked")):
         return HookReply()
     from kei_pipeline.app.hooks.actions import check_action
 
@@ -40,7 +40,7 @@ def _handle_after_tool(run: HookRun) -> HookReply:
         from kei_pipeline.app.hooks.edits import check_edits
 
         return check_edits(run)
-    if run.event.command and run.index.may_concern_guard(run.event.command, "required"):
+    if run.event.command and run.index.needs_guards(run.event.command, "required"):
         from kei_pipeline.app.hooks.actions import record_command
 
         record_command(run)

@@ -53,7 +53,7 @@ class HookIndex:
         """Return whether an absolute path states rules. Such a file quotes what it forbids."""
         return os.path.realpath(path) in self._data["rule_files"]
 
-    def may_concern_guard(self, line: str, use: PatternUse) -> bool:
+    def needs_guards(self, line: str, use: PatternUse) -> bool:
         """Return False if a shell line changes no file and matches no guard, as is usual.
 
         This costs half as much as loading the guards.

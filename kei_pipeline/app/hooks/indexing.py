@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from kei_pipeline.app.hooks.index import (
@@ -17,7 +18,7 @@ from kei_pipeline.app.hooks.index import (
 from kei_pipeline.app.hooks.workspace import LazyWorkspace
 from kei_pipeline.check.target_files import list_rule_file_paths
 from kei_pipeline.errors import KeiError
-from kei_pipeline.outputs.filesystem import make_state_dir, write_file
+from kei_pipeline.outputs.filesystem import write_file
 from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.guards.action_matching import list_trigger_patterns
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE
@@ -28,6 +29,7 @@ from kei_pipeline.sources.file_times import may_be_later, read_change_time
 from kei_pipeline.sources.tool_paths import RULE_FILES, RULE_FOLDERS, split_at_rule_folder
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import count_rules, load_sources
+from kei_pipeline.text.globs import is_glob
 from kei_pipeline.workspace import Workspace, user_settings_path
 
 _MAX_RULES_TO_RESCAN = 1000  # reading the files of this many rules is faster than starting Python
@@ -61,7 +63,7 @@ def build_index(lazy: LazyWorkspace, active_paths: Sequence[str] = ()) -> IndexD
         warnings=list(map(str, guards.warnings)),
     )
     with suppress(KeiError):
-        make_state_dir(workspace.state_dir)
+        lazy.make_state_folder()
         write_file(Path(lazy.locate_state(INDEX_FILE)), json.dumps(data))
     return data
 
@@ -100,9 +102,10 @@ def _list_watched_paths(workspace: Workspace, sources: list[str]) -> Iterator[st
 
 
 def _list_with_subfolders(workspace: Workspace, place: str) -> Iterator[str]:
-    path = workspace.absolute(place)
+    """For a glob, start at the folder before its first wildcard. The whole root is too large."""
+    path = workspace.absolute(Path(*takewhile(lambda part: not is_glob(part), Path(place).parts)))
     yield workspace.relative(path)
-    if workspace.permits(path):
+    if workspace.permits(path) and path != workspace.root:
         for folder, subfolders, _ in os.walk(path):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             yield workspace.relative(Path(folder))

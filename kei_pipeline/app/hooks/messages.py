@@ -1,6 +1,7 @@
 """The texts that the hook sends to an agent.
 
-They state facts, because a model may take an order from a hook for a prompt injection.
+They state facts, because a model may take an order from a hook for a prompt injection. A text
+that has to wait for a later event is written to disk, so it quotes nothing.
 """
 
 from collections.abc import Iterable, Sequence
@@ -42,7 +43,7 @@ def format_rule(rule: Rule) -> str:
     return f"{_shorten(rule.statement)} ({rule.id}, {rule.source}:{rule.line}{scope})"
 
 
-def format_findings(title: str, findings: Iterable[Finding]) -> str:
+def format_findings(title: str, findings: Iterable[Finding], *, quote: bool = True) -> str:
     """List each rule's first finding in full, and then the other findings briefly.
 
     In this order, cutting the list short loses repeated findings before it loses a rule.
@@ -52,9 +53,9 @@ def format_findings(title: str, findings: Iterable[Finding]) -> str:
     for finding in findings:
         location = _format_location(finding)
         if finding.rule.id in first_by_rule:
-            others.append(f"{location}: {_summarize_finding(finding)}")
+            others.append(f"{location}: {_summarize_finding(finding, quote)}")
         else:
-            first_by_rule[finding.rule.id] = f"{location}: {explain_finding(finding)}"
+            first_by_rule[finding.rule.id] = f"{location}: {explain_finding(finding, quote=quote)}"
     return format_list(title, [*first_by_rule.values(), *others])
 
 
@@ -68,10 +69,10 @@ def format_action_findings(title: str, findings: Iterable[Finding], *, quote: bo
     return format_list(title, list(by_rule.values()))
 
 
-def explain_finding(finding: Finding) -> str:
+def explain_finding(finding: Finding, *, quote: bool = True) -> str:
     """Format a finding with its rule. The location is left out, since it may change."""
     rule = format_rule(finding.rule)
-    return f"{_summarize_finding(finding)}\n  Rule: {rule}{_format_details(finding)}"
+    return f"{_summarize_finding(finding, quote)}\n  Rule: {rule}{_format_details(finding)}"
 
 
 def format_list(title: str, items: Sequence[str], limit: int = _MAX_LENGTH) -> str:
@@ -108,11 +109,11 @@ def _format_location(finding: Finding) -> str:
     return f"{file}:{finding.line}:{finding.column}"
 
 
-def _summarize_finding(finding: Finding) -> str:
-    if finding.quote == finding.path:
-        return _shorten(finding.why)
-    quote, why = _shorten(finding.quote), _shorten(finding.why)
-    return f"“{quote}”: {why} ({finding.origin_label}) [{finding.id}]"
+def _summarize_finding(finding: Finding, quote: bool) -> str:
+    why = _shorten(finding.why)
+    if not quote or finding.quote == finding.path:
+        return why
+    return f"“{_shorten(finding.quote)}”: {why} ({finding.origin_label}) [{finding.id}]"
 
 
 def _format_details(finding: Finding) -> str:

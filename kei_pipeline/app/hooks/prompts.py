@@ -23,6 +23,8 @@ def handle_prompt(run: HookRun) -> HookReply:
     if not event.agent_id:
         start_turn(run)
     rescan_sources(run.workspace, run.index)
+    if not event.wants_prompt_context:
+        return HookReply()
     rules, decisions = find_prompt_context(run.workspace.opened, event.prompt, event.client)
 
     earlier = session.find("context", since="compaction", own=True) if event.session else []

@@ -1,19 +1,20 @@
 """What the hook remembers of one conversation: its edits, required commands and findings.
 
 A client may run several hooks at once, so the state is a log to which each appends whole lines. It
-never contains a command line, since that may have a secret in it.
+never contains a command line or a file's text, since either may have a secret in it.
 """
 
 import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
 from kei_pipeline.app.hooks.events import HookEvent
 from kei_pipeline.app.hooks.workspace import LazyWorkspace
+from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
 
 SESSIONS_FOLDER = "sessions"
@@ -24,10 +25,12 @@ TURN_SUBJECT = "<turn>"
 
 EntryType = Literal[
     "turn",  # the user sent a prompt
-    "original",  # the text that a file had at the start of the turn was saved
+    "original",  # the lines that a file had at the start of the turn were saved
     "edit",
     "run",  # a command that a sequence guard requires succeeded
+    "turn_checked",
     "sent_back",
+    "other_workspace",  # the agent also works there
     "approval_requested",
     "context",  # rules or decisions were added to a prompt
     "compaction",
@@ -98,27 +101,41 @@ class Session:
         return self.list_edits(after=max(runs, default=0))
 
     def save_original(self, path: str) -> None:
-        """Save a file's present text as the one that it had at the start of the turn."""
+        """Save a file's present lines, as checksums, as those that it had when the turn began."""
+        from kei_pipeline.text.encoding import decode_file_text
+        from kei_pipeline.text.lines import hash_lines
+
         file = os.path.join(self._workspace.root, path)
         is_plain = os.path.isfile(file) and os.path.realpath(file) == os.path.normpath(file)
-        if not is_plain or path in self.locate_originals():
+        if not is_plain or any(e["path"] == path for e in self.find("original", since="turn")):
             return
-        with suppress(OSError), open(file, "rb") as stream:
-            if len(data := stream.read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
+        with suppress(OSError, KeiError), open(file, "rb") as stream:
+            if os.path.getsize(file) <= MAX_FILE_BYTES:
+                hashes = hash_lines(decode_file_text(stream.read(), path))
                 entry = self.add("original", path=path)
-                self._append_to_file(f"{entry['time']}.original", data)
+                self._append_to_file(f"{entry['time']}.lines", hashes.encode())
 
-    def locate_originals(self) -> dict[str, str]:
-        """Return the copies that `save_original` made in this turn, by the path of their file."""
-        entries = self.find("original", since="turn")
-        return {entry["path"]: self._locate(f"{entry['time']}.original") for entry in entries}
+    def read_originals(self, paths: Container[str] | None = None) -> dict[str, str]:
+        """Return what `save_original` has saved in this turn, for some paths or all."""
+        originals = {}
+        for entry in self.find("original", since="turn"):
+            if paths is None or entry["path"] in paths:
+                with suppress(OSError), open(self._locate(f"{entry['time']}.lines"), "rb") as file:
+                    originals[entry["path"]] = file.read().decode()
+        return originals
+
+    def remove_originals(self) -> None:
+        for entry in self.find("original", since="turn"):
+            with suppress(OSError):
+                os.unlink(self._locate(f"{entry['time']}.lines"))
 
     def _locate(self, name: str) -> str:
         return self._workspace.locate_state(SESSIONS_FOLDER, self.name, name)
 
     def _append_to_file(self, name: str, data: bytes) -> None:
         path = self._locate(name)
-        with suppress(OSError):
+        with suppress(OSError, KeiError):
+            self._workspace.make_state_folder()
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
             with open(path, "ab", buffering=0) as stream:
                 stream.write(data)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,6 @@ from kei_pipeline.check.changes import make_diff_targets
 from kei_pipeline.check.edited_texts import list_edited_texts
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
-from kei_pipeline.outputs.filesystem import remove_file
 from kei_pipeline.outputs.markers import is_generated
 from kei_pipeline.records import Finding
 from kei_pipeline.sources.file_times import read_change_time
@@ -30,9 +29,11 @@ from kei_pipeline.sources.git import read_head_commit_hash
 from kei_pipeline.sources.git.diffs import ChangedFile
 from kei_pipeline.sources.git.working_tree import (
     StartingPoint,
+    list_recent_branches,
     list_uncommitted_files,
     read_changes_since,
 )
+from kei_pipeline.store.agent_findings import Response
 from kei_pipeline.text.file_types import NOTEBOOK_SUFFIX
 
 MAX_TIMES_SENT_BACK = 2
@@ -43,85 +44,100 @@ _SESSION_LIFETIME_SECONDS = 30 * 24 * 3600
 
 
 def start_turn(run: HookRun) -> None:
-    """Save the uncommitted files, so that the agent is not blamed for what they contain."""
+    """Note what the files contain now, so that the agent is not blamed for it."""
     root, session = run.workspace.opened.root, run.session
-    for copy in session.locate_originals().values():
-        remove_file(Path(copy))
+    if session.find("edit", since="turn") and not session.find("turn_checked", since="turn"):
+        # The user interrupted the last turn, and may have edited other files since.
+        findings = _find_turn_findings(run, only_logged_edits=True)
+        session.add("note", text=_format_new_findings(run, findings))
+        _record_turn_findings(run, findings, "advised")
+    session.remove_originals()
     _remove_old_sessions(Path(run.workspace.locate_state(SESSIONS_FOLDER)))
     head = read_head_commit_hash(root)
     uncommitted = list_uncommitted_files(root, head)
     deleted = [path for path in uncommitted if not os.path.lexists(root / path)]
-    session.add("turn", head=head, deleted=deleted)
+    session.add("turn", head=head, branches=list_recent_branches(root), deleted=deleted)
     for path in _select_smallest_files(root, uncommitted):
         session.save_original(path)
 
 
 def check_turn(run: HookRun) -> HookReply:
-    session, turn = run.session, run.session.turn
-    if turn is None:
+    """Agents share their files, so a subagent answers only for those that it is seen to edit."""
+    session, is_subagent = run.session, bool(run.event.agent_id)
+    if session.turn is None or (is_subagent and not session.find("edit", since="turn", own=True)):
         return HookReply()
-    changes = _read_turn_changes(run, turn)
-    texts = check_texts(run, list(_make_targets(run, changes)))
-    missing_commands = run.index.guards.find_missing_commands(_list_edits_since_run(run))
-    created = [f for c in changes if c.new for f in run.index.guards.run_on_new_file(c.path)]
-    findings = [*missing_commands, *created, *texts.reported]
-
-    broken = {finding.rule.id for finding in missing_commands}
-    earlier = session.list_open_findings(TURN_SUBJECT, *session.list_edits())
-    texts.reported.extend(created)
-    record_outcomes(run, earlier, lambda f: f["rule"] in broken or texts.still_breaks(f))
+    findings = _find_turn_findings(run, only_logged_edits=is_subagent)
+    if not is_subagent:
+        session.add("turn_checked")
 
     times_sent_back = len(session.find("sent_back", since="turn", own=True))
-    may_send_back = run.blocks and times_sent_back < MAX_TIMES_SENT_BACK
-    sends_back = may_send_back and not all(finding.ask for finding in findings)
-    reply = _send_back(run, findings) if sends_back else _advise(run, findings)
-    record_findings(
-        run,
-        findings,
-        "sent_back" if sends_back else "advised",
-        lambda finding: TURN_SUBJECT if finding in missing_commands else finding.path,
+    if run.blocks and times_sent_back < MAX_TIMES_SENT_BACK and not all(f.ask for f in findings):
+        session.add("sent_back")
+        _record_turn_findings(run, findings, "sent_back")
+        return HookReply("send_back", messages.format_findings(messages.SEND_BACK_TITLE, findings))
+    reply = HookReply(
+        context=_format_new_findings(run, findings),
+        user_message=messages.format_findings(messages.TURN_END_TITLE, findings),
     )
+    _record_turn_findings(run, findings, "advised")
     return reply
 
 
-def _send_back(run: HookRun, findings: Sequence[Finding]) -> HookReply:
-    run.session.add("sent_back")
-    return HookReply("send_back", messages.format_findings(messages.SEND_BACK_TITLE, findings))
+def read_turn_changes(run: HookRun, *, only_logged_edits: bool = False) -> list[ChangedFile]:
+    """Return the turn's changes, and log those that no event has reported."""
+    session, root, turn = run.session, run.workspace.opened.root, run.session.turn
+    if turn is None:
+        return []
+    logged = {edit["path"]: edit["time"] for edit in _list_logged_edits(run)}
+    start = StartingPoint(
+        turn["time"],
+        turn.get("head", ""),
+        turn.get("branches", ()),
+        session.read_originals(),
+        turn.get("deleted", ()),
+    )
+    changes = read_changes_since(root, start, logged)
+    if only_logged_edits:
+        return [change for change in changes if change.path in logged]
+    for change in changes:
+        changed = max(read_change_time(str(root / change.path)) or 0, turn["time"] + 1)
+        if changed > logged.get(change.path, 0):
+            session.add("edit", path=change.path, time=changed)
+    return changes
 
 
-def _advise(run: HookRun, findings: Sequence[Finding]) -> HookReply:
-    """Tell the user. The agent has stopped, so it gets what is new to it with the next event."""
+def _find_turn_findings(run: HookRun, *, only_logged_edits: bool) -> list[Finding]:
+    """Return the findings on the turn, and record whether earlier ones have been fixed."""
+    session, guards = run.session, run.index.guards
+    changes = read_turn_changes(run, only_logged_edits=only_logged_edits)
+    texts = check_texts(run, list(_make_targets(run, changes)))
+    in_this_turn = {edit["path"] for edit in _list_logged_edits(run)}
+    on_files = [
+        *guards.find_missing_commands(
+            lambda pattern: filter(in_this_turn.__contains__, session.list_edits_since_run(pattern))
+        ),
+        *(f for change in changes if change.new for f in guards.run_on_new_file(change.path)),
+    ]
+    broken = {finding.rule.id for finding in on_files}
+    earlier = session.list_open_findings(TURN_SUBJECT, *session.list_edits())
+    record_outcomes(run, earlier, lambda f: f["rule"] in broken or texts.still_breaks(f))
+    return [*on_files, *texts.reported]
+
+
+def _list_logged_edits(run: HookRun) -> list[Entry]:
+    return run.session.find("edit", since="turn", own=bool(run.event.agent_id))
+
+
+def _record_turn_findings(run: HookRun, findings: Sequence[Finding], response: Response) -> None:
+    """Only a finding in a text has a fingerprint. The others are checked again with the turn."""
+    record_findings(run, findings, response, lambda f: f.path if f.fingerprint else TURN_SUBJECT)
+
+
+def _format_new_findings(run: HookRun, findings: Sequence[Finding]) -> str:
+    """List what the agent has not been told yet. It has stopped, so this has to wait."""
     known = {(entry["rule"], entry["id"]) for entry in run.session.find("finding")}
     new = [f for f in findings if (f.rule.id, f.id if f.fingerprint else "") not in known]
-    return HookReply(
-        context=messages.format_findings(messages.LAST_TURN_TITLE, new),
-        user_message=messages.format_findings(messages.TURN_END_TITLE, findings),
-    )
-
-
-def _read_turn_changes(run: HookRun, turn: Entry) -> list[ChangedFile]:
-    """Return the turn's changes, and log those that no event reported.
-
-    Agents share their files, so a subagent answers only for those that it is known to have edited.
-    """
-    session, root = run.session, run.workspace.opened.root
-    is_subagent = bool(run.event.agent_id)
-    edits = session.find("edit", since="turn", own=is_subagent)
-    logged = {edit["path"]: edit["time"] for edit in edits}
-    if is_subagent and not logged:
-        return []
-    originals = {path: Path(copy) for path, copy in session.locate_originals().items()}
-    start = StartingPoint(turn["time"], turn.get("head", ""), originals, turn.get("deleted", ()))
-    changes = [
-        change
-        for change in read_changes_since(root, start, logged)
-        if change.path in logged or not is_subagent
-    ]
-    for change in changes:
-        changed = read_change_time(str(root / change.path)) or turn["time"] + 1
-        if changed > logged.get(change.path, 0):
-            session.add("edit", path=change.path, time=max(changed, turn["time"] + 1))
-    return changes
+    return messages.format_findings(messages.LAST_TURN_TITLE, new, quote=False)
 
 
 def _make_targets(
@@ -141,13 +157,6 @@ def _make_targets(
         with suppress(KeiError):  # a notebook that is not valid JSON has no cells to check
             for cell in list_edited_texts(target.path, target.text, target.lines):
                 yield replace(make_edit_target(cell), new=target.new), cell.cell
-
-
-def _list_edits_since_run(run: HookRun) -> Callable[[str], list[str]]:
-    """An edit from an earlier turn does not hold up this one."""
-    edits = run.session.find("edit", since="turn", own=bool(run.event.agent_id))
-    paths = {edit["path"] for edit in edits}
-    return lambda pattern: [p for p in run.session.list_edits_since_run(pattern) if p in paths]
 
 
 def _select_smallest_files(root: Path, paths: Sequence[str]) -> Iterator[str]:

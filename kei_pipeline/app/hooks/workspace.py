@@ -38,6 +38,13 @@ class LazyWorkspace:
         file = self.opened.absolute(os.path.realpath(path))
         return self.opened.relative(file) if self.opened.permits(file) else None
 
+    def make_state_folder(self) -> None:
+        """Create `.kei`, so that git ignores it, unless the hook has used it before."""
+        if not os.path.isdir(self.locate_state()):
+            from kei_pipeline.outputs.filesystem import make_state_dir
+
+            make_state_dir(self.opened.state_dir)
+
     def locate_state(self, *names: str) -> str:
         """Return a path in `.kei/hook`. Raise `KeiError` if a link leads out of the workspace."""
         path = os.path.join(self.root, STATE_FOLDER, "hook", *names)

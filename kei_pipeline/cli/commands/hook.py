@@ -2,9 +2,10 @@
 
 import click
 
+from kei_pipeline.app.hooks.dispatch import HookOptions
 from kei_pipeline.cli.options import current_workspace, global_options
 from kei_pipeline.serve.hook.clients import CLIENTS
-from kei_pipeline.serve.hook.main import HookOptions, print_to_stderr, run_hook
+from kei_pipeline.serve.hook.main import print_to_stderr, run_hook
 
 
 class _HookCommand(click.Command):

@@ -143,6 +143,13 @@ def runs_required_command(guard: Guard, commands: Iterable[ShellCommand]) -> boo
     )
 
 
+def runs_dependent_command(guard: Guard, commands: Iterable[ShellCommand]) -> bool:
+    """Return whether one of the commands has to wait for the guard's required command."""
+    return any(
+        _matches_any(guard.before, _command_texts_to_match(guard, command)) for command in commands
+    )
+
+
 def find_files_changed_by_command(command: ShellCommand, root: Path) -> list[FileChange]:
     """Return the files under the root that a command writes, deletes or stages."""
     changes = []

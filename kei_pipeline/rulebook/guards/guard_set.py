@@ -191,7 +191,7 @@ class GuardSet:
                 found += self._change_hits(change, (command.start, command.end))
                 changed.append(change.path)
             found += self._message_hits(line, command, changed)
-        if edited:
+        if edited or edited_since_run:
             found += self._sequence_hits(commands, root, edited_since_run or (lambda _: edited))
         return _guard_hits_to_findings(CheckedText(line, "command", path=path), found)
 

@@ -11,13 +11,10 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
+from kei_pipeline.app.hooks.dispatch import HookOptions, dispatch_event
 from kei_pipeline.app.hooks.events import HookEvent, HookReply
-from kei_pipeline.app.hooks.handler import handle_event
 from kei_pipeline.app.hooks.root import find_event_root
-from kei_pipeline.app.hooks.run import HookRun
-from kei_pipeline.app.hooks.workspace import LazyWorkspace
 from kei_pipeline.errors import KeiError, format_error
 from kei_pipeline.limits import MAX_FILE_BYTES
 from kei_pipeline.serve.hook.clients import CLIENTS, ClaudeCode, detect_client
@@ -28,14 +25,6 @@ _MAX_EVENT_BYTES = 4 * MAX_FILE_BYTES  # an event has a file's old text, new tex
 _CLAUDE_SETTINGS_FILES = (".claude/settings.json", ".claude/settings.local.json")
 _OWN_HOOK_FILES = {"cursor": ".cursor/hooks.json", "copilot": ".github/hooks/kei.json"}
 """The clients that also run the hooks in Claude Code's settings."""
-
-
-class HookOptions(NamedTuple):
-    root: str | None = None
-    allow: tuple[str, ...] = ()
-    client: str | None = None
-    blocks: bool = False
-    use_model: bool = True
 
 
 def parse_usual_arguments(arguments: Sequence[str]) -> HookOptions | None:
@@ -110,21 +99,18 @@ def _read_adapter(client: str | None) -> ClaudeCode | None:
 
 def _reply(options: HookOptions, event: HookEvent) -> HookReply:
     try:
-        root = options.root or find_event_root(event)
-        if root is None or (options.client is None and _is_second_call(event, root)):
+        if options.client is None and _is_second_call(event, options):
             return HookReply()
-        workspace = LazyWorkspace(root, options.allow)
-        run = HookRun(workspace, event, blocks=options.blocks, use_model=options.use_model)
-        return handle_event(run)
+        return dispatch_event(event, options)
     except Exception as error:
         return _fault(_describe(error))
 
 
-def _is_second_call(event: HookEvent, root: str) -> bool:
+def _is_second_call(event: HookEvent, options: HookOptions) -> bool:
     """Return whether a client runs this hook from Claude Code's settings, besides its own."""
     if event.client not in _OWN_HOOK_FILES:
         return False
-    folder = event.project_dir or root
+    folder = event.project_dir or options.root or find_event_root(event) or event.cwd
     is_installed = _has_kei_hook(folder, _OWN_HOOK_FILES[event.client], f"--client {event.client}")
     return is_installed and any(_has_kei_hook(folder, name) for name in _CLAUDE_SETTINGS_FILES)
 

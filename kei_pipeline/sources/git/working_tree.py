@@ -1,13 +1,13 @@
 """Read what has changed in the working tree since a moment, whether or not it was committed.
 
-Nothing is written to the repository. A change that git brought in, as with a checkout, pull or
-rebase, does not count.
+Nothing is written to the repository. A change that git brought in, as with a checkout, merge or
+stash, does not count.
 """
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +18,9 @@ from kei_pipeline.sources.git.commits import read_next_commit_parents
 from kei_pipeline.sources.git.diffs import ChangedFile, read_git_blobs
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.text.encoding import decode_file_text
-from kei_pipeline.text.lines import find_changed_lines
+from kei_pipeline.text.lines import find_changed_lines, hash_lines
 
-_Versions = dict[str, bytes]
-"""The content of some files, by path. A file that did not exist is absent."""
+_MAX_BRANCHES = 30
 
 
 class StartingPoint(NamedTuple):
@@ -29,10 +28,19 @@ class StartingPoint(NamedTuple):
     """In nanoseconds."""
     head: str
     """The commit that was checked out, or "" if that is unknown."""
-    originals: Mapping[str, Path]
-    """Copies of the files that may have differed from that commit."""
+    branches: Sequence[str]
+    """Other commits that existed, from which git may have taken lines since."""
+    originals: Mapping[str, str]
+    """The `hash_lines` of each file that may have differed from `head`."""
     deleted: Collection[str]
-    """The files of that commit that were already missing."""
+    """The files of `head` that were already missing."""
+
+
+def list_recent_branches(root: Path) -> list[str]:
+    """Return the commits of the branches that changed last, and of the newest stash."""
+    options = (f"--count={_MAX_BRANCHES}", "--sort=-committerdate", "--format=%(objectname)")
+    listed = try_git(root, "for-each-ref", *options, "refs/heads", "refs/remotes", "refs/stash")
+    return list(dict.fromkeys((listed or "").split()))
 
 
 def list_uncommitted_files(root: Path, commit: str) -> list[str]:
@@ -49,23 +57,28 @@ def read_changes_since(
     """Return the changed files, except ignored ones. Without git, only `edited` are compared."""
     bases = _find_older_commits(root, start)
     paths = sorted(_find_candidates(root, start, bases, edited))
-    committed = {c: _read_committed(root, c, paths) for c in {start.head, *bases} if c and paths}
-    others = [committed[base] for base in bases if base in committed]
-    at_start = dict(committed.get(start.head) or next(iter(others), {}))
-    at_start = {path: data for path, data in at_start.items() if path not in start.deleted}
-    at_start |= _read_files({p: start.originals[p] for p in paths if p in start.originals})
-    current = _read_files({path: root / path for path in paths})
+    head = start.head or next(iter(bases), "")
+    committed = _read_committed(root, [head, *bases, *start.branches], paths)
+    at_start = {
+        path: hash_lines(versions[head])
+        for path, versions in committed.items()
+        if head in versions and path not in start.deleted
+    }
+    at_start |= {path: start.originals[path] for path in paths if path in start.originals}
+    removed = {at_start[p]: p for p in paths if p in at_start and not os.path.lexists(root / p)}
 
-    renamed = {at_start[p]: p for p in paths if p in at_start and not os.path.lexists(root / p)}
     changes = []
     for path in paths:
-        data, formers = current.get(path), [at_start.get(path), *(o.get(path) for o in others)]
-        if data in formers:
-            continue
-        if data and data in renamed and path not in at_start:
-            changes.append(ChangedFile(path, new=True, former_path=renamed[data]))
-        elif data is not None or not os.path.lexists(root / path):
-            changes.append(_describe_change(path, data, formers))
+        versions = committed[path]
+        if not os.path.lexists(root / path):
+            if path in at_start and all(base in versions for base in bases):
+                changes.append(ChangedFile(path, removed=versions.get(head, ""), deleted=True))
+        elif (text := _read_text_or_none(root, path)) is not None:
+            is_new = path not in at_start
+            if is_new and text and (former_path := removed.get(hash_lines(text))):
+                changes.append(ChangedFile(path, new=True, former_path=former_path))
+            elif _has_changed(text, at_start.get(path), [versions.get(base) for base in bases]):
+                changes.append(_describe_change(path, text, at_start.get(path), versions, head))
     return changes
 
 
@@ -90,41 +103,64 @@ def _find_candidates(
         file = root / path
         changed = read_change_time(str(file))
         is_recent = changed is None or may_be_later(changed, start.time)
-        if (is_recent or path in known) and os.path.realpath(file) == str(file):
+        if (
+            (is_recent or path in known)
+            and "\n" not in path
+            and os.path.realpath(file) == str(file)
+        ):
             yield path
 
 
-def _read_committed(root: Path, commit: str, paths: Collection[str]) -> _Versions:
-    listed = try_git(root, "ls-tree", "-r", "-z", "--end-of-options", commit) or ""
-    entries = (entry.split("\t", 1) for entry in listed.split("\0")[:-1])
-    wanted = set(paths)
-    ids = {path: details.split()[2] for details, path in entries if path in wanted}
-    blobs = read_git_blobs(root, set(ids.values()))
-    return {path: blobs[blob_id] for path, blob_id in ids.items() if blob_id in blobs}
-
-
-def _read_files(files: Mapping[str, Path]) -> _Versions:
-    versions = {}
-    for path, file in files.items():
-        with suppress(KeiError):
-            versions[path] = read_bytes(file, path)
+def _read_committed(
+    root: Path, commits: Sequence[str], paths: Sequence[str]
+) -> dict[str, dict[str, str]]:
+    """Return each file's text by commit. A commit that lacks the file is left out."""
+    pairs = [(path, commit) for path in paths for commit in dict.fromkeys(commits) if commit]
+    request = "".join(f"{commit}:./{path}\n" for path, commit in pairs)
+    listed = try_git(root, "cat-file", "--batch-check", stdin=request) if pairs else None
+    ids = dict(zip(pairs, re.findall(r"(?m)^(?:(\w+) blob \d+|.+)$", listed or ""), strict=False))
+    blobs = read_git_blobs(root, set(ids.values()) - {""})
+    texts = {blob_id: _decode_or_empty(data) for blob_id, data in blobs.items()}
+    versions: dict[str, dict[str, str]] = {path: {} for path in paths}
+    for (path, commit), blob_id in ids.items():
+        if blob_id in texts:
+            versions[path][commit] = texts[blob_id]
     return versions
 
 
-def _describe_change(path: str, data: bytes | None, formers: Sequence[bytes | None]) -> ChangedFile:
-    """A line has changed if it is in none of the former versions. The first is from the start."""
-    change = ChangedFile(path, new=formers.count(None) == len(formers), deleted=data is None)
-    try:
-        text, *former_texts = (decode_file_text(each or b"", path) for each in (data, *formers))
-    except KeiError:  # not text
-        return change
-    added = (find_changed_lines(former, text) for former in dict.fromkeys(former_texts))
-    before = former_texts[0].split("\n")
-    removed = sorted(find_changed_lines(text, former_texts[0]))
-    return replace(
-        change,
-        text=text,
-        lines=frozenset.intersection(*added) if text else frozenset(),
-        removed="\n".join(before[number - 1] for number in removed),
-        growth=text.count("\n") - former_texts[0].count("\n"),
+def _read_text_or_none(root: Path, path: str) -> str | None:
+    with suppress(KeiError):
+        return _decode_or_empty(read_bytes(root / path, path))
+    return None
+
+
+def _decode_or_empty(data: bytes) -> str:
+    """A file that is not text has no lines to check."""
+    with suppress(KeiError):
+        return decode_file_text(data, "")
+    return ""
+
+
+def _has_changed(text: str, original: str | None, base_texts: Collection[str | None]) -> bool:
+    return hash_lines(text) != original and text not in base_texts
+
+
+def _describe_change(
+    path: str, text: str, original: str | None, versions: Mapping[str, str], head: str
+) -> ChangedFile:
+    """A line has changed if it is neither in the original nor in any committed version."""
+    lines, current = find_changed_lines(original or "", hash_lines(text)), text.split("\n")
+    for version in set(versions.values()):
+        added = {current[number - 1] for number in lines} - {""}
+        if not added.isdisjoint(version.split("\n")):  # a diff is much slower than this test
+            lines &= find_changed_lines(version, text)
+    former = versions.get(head, "")
+    former_lines = former.split("\n")
+    return ChangedFile(
+        path,
+        text,
+        lines if text else frozenset(),
+        removed="\n".join(former_lines[n - 1] for n in sorted(find_changed_lines(text, former))),
+        new=original is None and not versions,
+        growth=text.count("\n") - (original or "").count("\n"),
     )

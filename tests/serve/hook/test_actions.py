@@ -85,6 +85,14 @@ def test_a_required_command_must_follow_the_last_edit(agent):
     assert Agent(agent.project, session_id="another").propose(commit) == {}
 
 
+def test_an_edit_in_the_same_line_or_by_a_script_needs_the_required_command(agent):
+    assert get_denial(agent.propose("echo 1 > src/a.py && git commit -am Fix"))
+    agent.run("mkdir src && echo 1 | dd of=src/a.py")
+    assert get_denial(agent.propose("git commit -am Fix"))
+    agent.report("pytest")
+    assert agent.propose("git commit -am Fix") == {}
+
+
 def test_a_failed_run_does_not_count(agent):
     agent.report("echo 'a = 2' > src/a.py && pytest", event="PostToolUseFailure")
     agent.report("pytest", tool_response={"interrupted": True})

@@ -53,6 +53,20 @@ def test_the_added_lines_of_a_codex_patch_are_checked_after_it(agent, context):
     assert "app.py:1" not in context
 
 
+def test_a_hunk_is_told_from_an_older_line_with_the_same_text(agent):
+    call = patch_call("*** Update File: app.py", "@@", "-limit = 1", "+breakpoint()  # old")
+    agent.send("PreToolUse", **call)
+    agent.project.write("app.py", "breakpoint()  # old\n" * 2)
+    assert get_context(agent.send("PostToolUse", **call)).count("app.py:") == 1
+
+
+def test_a_file_that_cannot_be_read_does_not_hide_the_others_of_a_patch(agent):
+    call = patch_call("*** Add File: a.ipynb", "+{", "*** Add File: new.py", "+breakpoint()")
+    reply = agent.send("PostToolUse", **call)
+    assert "new.py:1:1" in get_context(reply)
+    assert "a.ipynb:1" in reply["systemMessage"]
+
+
 @pytest.mark.parametrize(("code", "counts"), [(0, True), (1, False)])
 def test_codex_s_exit_code_is_read_from_its_transcript(guarded, tmp_path, code, counts):
     item = {"id": "call-7", "aggregated_output": '{"exit_code":0}', "exit_code": code}

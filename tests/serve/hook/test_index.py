@@ -20,6 +20,8 @@ NO_YARN = "Never run `yarn`.\n"
 def indexed(guarded):
     """An agent whose events use the saved index, because no file is too new for it."""
     guarded.write("web/.claude/rules/first.md", "Be brief.\n")
+    guarded.write("kei.toml", '[sources]\nextra_rules = ["team/*.md"]\n')
+    guarded.write("team/first.md", "Be exact.\n")
     guarded.write("CLAUDE.md", "@docs/imported.md\n")
     guarded.write("docs/imported.md", "Be kind.\n")
     time.sleep(0.05)
@@ -48,6 +50,7 @@ def command_event(command):
         "rules/team.md",
         "rules/new/deep.md",
         "AGENTS.md",
+        "team/second.md",
         "docs/imported.md",
         "web/.claude/rules/second.md",
         "web/AGENTS.md",

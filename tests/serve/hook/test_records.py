@@ -1,6 +1,12 @@
 """Each finding is recorded, with whether the agent's next attempt complied."""
 
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 from tests.serve.hook.agent import RULES, Agent, send
+from tests.support import KEI
 
 
 def query(project, sql):
@@ -47,12 +53,27 @@ def test_the_audit_and_the_mirror_show_the_rules_that_agents_break(agent):
     ]
 
 
-def test_no_command_line_is_kept(agent):
+def test_parallel_hooks_lose_no_record(agent):
+    event = {"hook_event_name": "PreToolUse", "session_id": "one", "tool_name": "Bash"}
+    stdin = json.dumps(event | {"tool_input": {"command": "git push -f"}}).encode()
+    run = partial(subprocess.run, input=stdin, cwd=agent.project.root, capture_output=True)
+    with ThreadPoolExecutor() as pool:
+        assert all(b"force-push" in each.stdout for each in pool.map(run, [[*KEI, "hook"]] * 4))
+    agent.stop()
+    assert query(agent.project, "SELECT count(*) FROM agent_findings") == [(4,)]
+
+
+def test_no_command_line_or_text_is_kept(agent):
+    agent.project.write("private.txt", "s3cret\n")
+    adviser = Agent(agent.project, flags=(), session_id="two")
+    adviser.prompt()
+    adviser.run("echo 'breakpoint(\"s3cret\")' > tool.py")
+    adviser.stop()
     command = "git push -f https://me:s3cret@example.org && pytest --token s3cret"
     agent.propose(command)
     agent.report(command)
     gemini = {"hook_event_name": "BeforeTool", "tool_name": "run_shell_command"}
     send(agent.project, gemini | {"tool_input": {"command": command}})
-    assert query(agent.project, "SELECT count(*) FROM agent_findings") == [(2,)]
+    assert query(agent.project, "SELECT count(*) FROM agent_findings") == [(3,)]
     files = [file for file in (agent.project.root / ".kei").rglob("*") if file.is_file()]
     assert not [file for file in files if b"s3cret" in file.read_bytes()]

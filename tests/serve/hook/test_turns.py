@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
-from tests.serve.hook.agent import Agent, get_context
+from kei_pipeline.cli.main import main
+from tests.serve.hook.agent import BLOCKING, Agent, get_context
 
 SCRIPT = "printf 'breakpoint()\\n' | dd of=tool.py"  # kei cannot see that this writes a file
 
@@ -65,6 +67,10 @@ def test_the_user_s_uncommitted_work_is_not_blamed_on_the_agent(guarded, sends_p
         "git merge --no-ff --no-commit other",
         "git merge --no-ff -m Merge other",
         "echo 'a = 1' > a.py && git add a.py && git commit -m Add && git rebase other",
+        "git checkout other && git rebase main",
+        "git merge --squash other",
+        "git cherry-pick other",
+        "git checkout other -- theirs.py",
         "mv app.py moved.py",
         "git mv app.py moved.py && git commit -m Move",
         "git stash && git stash pop",
@@ -135,6 +141,44 @@ def test_an_edit_of_an_earlier_turn_does_not_hold_this_one(agent):
     agent.write("lib/a.py", "a = 1\n")
     agent.prompt("What did you change?")
     assert agent.stop() == ""
+
+
+def test_the_user_s_stash_is_not_blamed_on_the_agent(guarded):
+    guarded.write("app.py", "breakpoint()  # old\nbreakpoint()  # stashed\n")
+    guarded.git("stash")
+    agent = Agent(guarded)
+    agent.prompt()
+    agent.run("git stash pop && echo 'breakpoint()  # new' >> app.py")
+    reason = agent.stop()
+    assert (reason.count("app.py:"), "app.py:3:1" in reason) == (1, True)
+
+
+def test_an_interrupted_turn_is_checked_with_the_next_prompt(agent):
+    agent.run("echo 'breakpoint()' > tool.py")
+    agent.project.write("mine.py", "breakpoint()\n")
+    context = agent.prompt()
+    assert "tool.py:1:1" in context
+    assert "mine.py" not in context
+
+
+def test_each_workspace_that_the_agent_edited_is_checked(guarded, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(guarded.root))
+    guarded.git("worktree", "add", "../feature")
+    worktree = guarded.root.with_name("feature")
+
+    def send(name, cwd=guarded.root, **fields):
+        event = json.dumps({"hook_event_name": name, "session_id": "one", "cwd": str(cwd)} | fields)
+        return CliRunner().invoke(main, ["hook", "--no-model", *BLOCKING], input=event).stdout
+
+    send("UserPromptSubmit")
+    patch = "*** Add File: ../feature/a.py\n+a = 1\n*** Delete File: gen/api.py"
+    assert '"deny"' in send("PreToolUse", tool_name="apply_patch", tool_input={"command": patch})
+    for root, name in ((worktree, "there.py"), (guarded.root, "here.py")):
+        (root / name).write_text("breakpoint()\n", encoding="utf-8")
+    for cwd in (guarded.root, worktree):
+        reason = json.loads(send("Stop", cwd))["reason"]
+        assert "here.py:1:1" in reason.replace("there.py", "")
+        assert "there.py:1:1" in reason.partition(f"In {worktree}:")[2]
 
 
 def test_a_subagent_answers_only_for_its_own_edits(agent):

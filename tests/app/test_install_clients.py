@@ -493,3 +493,10 @@ def test_doctor_reports_outdated_and_invalid_hooks(project):
     }
     assert list(found) == [SETTINGS, ".codex/hooks.json"]
     assert "run `kei install claude`" in found[SETTINGS]
+
+
+def test_flags_in_another_order_are_left_as_they_are(project):
+    project.kei("install", "codex", "--fail-on", "guard")
+    edited = project.read(".codex/hooks.json").replace("kei hook", "kei hook --no-model")
+    project.write(".codex/hooks.json", edited)
+    assert project.json("install", "codex", "--fail-on", "guard")["changed"] == []

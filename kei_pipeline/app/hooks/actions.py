@@ -13,6 +13,7 @@ from kei_pipeline.rulebook.guards.action_matching import (
     find_files_changed_by_command,
     runs_dependent_command,
     runs_required_command,
+    select_commands_for_root,
 )
 from kei_pipeline.rulebook.guards.shell import parse_shell
 from kei_pipeline.sources.file_times import read_change_time
@@ -36,11 +37,14 @@ def check_action(run: HookRun) -> HookReply:
 def record_command(run: HookRun) -> None:
     """Record the files that a shell line wrote and the required commands that it ran, in order."""
     required = {active.guard.run: active.guard for active in run.index.guards.of_kind("sequence")}
-    for command in parse_shell(run.event.command, _find_working_folder(run)):
-        for change in find_files_changed_by_command(command, Path(run.workspace.root)):
+    root = Path(run.workspace.root)
+    commands = parse_shell(run.event.command, _find_working_folder(run))
+    local = select_commands_for_root(commands, root)
+    for command in commands:
+        for change in find_files_changed_by_command(command, root):
             if not change.committed:
-                run.session.add("edit", path=change.path)
-        for pattern, guard in required.items():
+                run.session.add("edit", path=change.path, deleted=change.deleted)
+        for pattern, guard in required.items() if command in local else ():
             if runs_required_command(guard, [command]) and not run.event.has_failed():
                 run.session.add("run", pattern=pattern)
 

@@ -20,7 +20,7 @@ def check_edits(run: HookRun) -> HookReply:
         file = os.path.realpath(edit.path)
         if (path := run.workspace.relative(file)) is None:
             continue
-        run.session.add("edit", path=path)
+        run.session.add("edit", path=path, deleted=edit.deleted)
         paths.append(path)
         if not (edit.deleted or run.index.is_rule_file(file)):
             try:

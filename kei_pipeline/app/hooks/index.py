@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 
 from kei_pipeline.app.hooks.workspace import LazyWorkspace
 from kei_pipeline.roots import walk_up
+from kei_pipeline.rulebook.guards.shell import parse_shell
 from kei_pipeline.sources.file_times import read_change_time
 
 if TYPE_CHECKING:
@@ -58,8 +59,6 @@ class HookIndex:
 
         This costs half as much as loading the guards.
         """
-        from kei_pipeline.rulebook.guards.shell import parse_shell
-
         texts = {line}
         for command in parse_shell(line):
             writes = any(write.path != "/dev/null" for write in command.writes)

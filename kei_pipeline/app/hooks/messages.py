@@ -28,6 +28,7 @@ COMPACTION_TITLE = "The conversation was compacted. These top-priority project r
 
 _MAX_LENGTH = 9500  # above 10,000 UTF-16 code units, Claude Code shows only a preview
 _MAX_FIELD_LENGTH = 400
+_MAX_QUOTED_ACTION = 120
 
 
 def format_prompt_context(rules: Iterable[Rule], decisions: Iterable[Decision]) -> str:
@@ -48,25 +49,25 @@ def format_findings(title: str, findings: Iterable[Finding], *, quote: bool = Tr
 
     In this order, cutting the list short loses repeated findings before it loses a rule.
     """
-    first_by_rule: dict[str, str] = {}
+    first_by_rule: dict[tuple[str, str], str] = {}
     others = []
     for finding in findings:
         location = _format_location(finding)
-        if finding.rule.id in first_by_rule:
+        if (key := (finding.rule.id, finding.remedy)) in first_by_rule:
             others.append(f"{location}: {_summarize_finding(finding, quote)}")
         else:
-            first_by_rule[finding.rule.id] = f"{location}: {explain_finding(finding, quote=quote)}"
+            first_by_rule[key] = f"{location}: {explain_finding(finding, quote=quote)}"
     return format_list(title, [*first_by_rule.values(), *others])
 
 
 def format_action_findings(title: str, findings: Iterable[Finding], *, quote: bool = True) -> str:
     """List the rules that an action breaks. Without `quote`, nothing of the action is repeated."""
-    by_rule: dict[str, str] = {}
+    items: dict[tuple[str, str], str] = {}
     for finding in findings:
-        problem = f"\n  Problem: {_shorten(finding.why)}" if quote else ""
-        item = f"Rule: {format_rule(finding.rule)}{problem}{_format_details(finding)}"
-        by_rule.setdefault(finding.rule.id, item)
-    return format_list(title, list(by_rule.values()))
+        found = f"\n  “{_shorten(finding.quote, _MAX_QUOTED_ACTION)}”: {_shorten(finding.why)}"
+        item = f"{format_rule(finding.rule)}{found if quote else ''}{_format_details(finding)}"
+        items.setdefault((finding.rule.id, finding.remedy), f"Rule: {item}")
+    return format_list(title, list(items.values()))
 
 
 def explain_finding(finding: Finding, *, quote: bool = True) -> str:
@@ -121,8 +122,8 @@ def _format_details(finding: Finding) -> str:
     return "".join(f"\n  {label}: {_shorten(text)}" for label, text in details.items() if text)
 
 
-def _shorten(text: str) -> str:
-    return shorten_to_one_line(text, _MAX_FIELD_LENGTH)
+def _shorten(text: str, limit: int = _MAX_FIELD_LENGTH) -> str:
+    return shorten_to_one_line(text, limit)
 
 
 def _measure(text: str) -> int:

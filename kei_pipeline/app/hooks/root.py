@@ -17,14 +17,13 @@ from kei_pipeline.roots import (
 )
 
 
-def find_event_root(event: HookEvent) -> str | None:
+def find_event_root(event: HookEvent, used_folder: str = "") -> str | None:
     """Return the root of an event's workspace, or None if it has none.
 
-    That is the session's project, unless the edited file, or else `cwd`, is in a worktree of the
-    project or in another folder where kei is already used.
+    That is the session's project, unless the folder that the agent uses, or else `cwd`, is in a
+    worktree of the project or in another folder where kei is already used.
     """
-    active = [os.path.dirname(os.path.realpath(edit.path)) for edit in event.edits[:1]]
-    active.append(os.path.realpath(event.cwd))
+    active = [os.path.realpath(folder) for folder in (used_folder, event.cwd) if folder]
     starts = [os.path.realpath(event.project_dir)] if event.project_dir else reversed(active)
     project = next(filter(None, map(_find_project_root, starts)), None)
     for folder in active:

@@ -111,7 +111,9 @@ def _find_turn_findings(run: HookRun, *, only_logged_edits: bool) -> list[Findin
     session, guards = run.session, run.index.guards
     changes = read_turn_changes(run, only_logged_edits=only_logged_edits)
     texts = check_texts(run, list(_make_targets(run, changes)))
-    in_this_turn = {edit["path"] for edit in _list_logged_edits(run)}
+    # A file that the agent made and removed again needs no command.
+    is_deleted = {edit["path"]: edit.get("deleted") for edit in _list_logged_edits(run)}
+    in_this_turn = {p for p in is_deleted if not is_deleted[p]} | {each.path for each in changes}
     on_files = [
         *guards.find_missing_commands(
             lambda pattern: filter(in_this_turn.__contains__, session.list_edits_since_run(pattern))

@@ -63,6 +63,8 @@ class HookCommand(NamedTuple):
             flags = " --fail-on guard" + flags
         if client.needs_client_flag:
             flags += f" --client {client.name}"
+        if sorted(flags.split()) == sorted(self.flags.split()):
+            flags = self.flags  # in the user's order
         if client.forces_exit_zero and self.runs_only_kei and not _IGNORES_FAILURE.search(ending):
             ending = ending.rstrip("; \n") + "; exit 0"  # valid in POSIX shells and PowerShell
         return HookCommand(self.launcher, flags, ending)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from kei_pipeline.roots import find_nearest_with
 from kei_pipeline.rulebook.guards.checked_text import CheckedText
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.shell import UNKNOWN_PATH_PREFIXES, ShellCommand
@@ -148,6 +149,16 @@ def runs_dependent_command(guard: Guard, commands: Iterable[ShellCommand]) -> bo
     return any(
         _matches_any(guard.before, _command_texts_to_match(guard, command)) for command in commands
     )
+
+
+def select_commands_for_root(commands: Iterable[ShellCommand], root: Path) -> list[ShellCommand]:
+    """Leave out the commands that run in another repository, whose commits are not this one's."""
+    own = find_nearest_with(".git", str(root))
+    return [
+        command
+        for command in commands
+        if find_nearest_with(".git", os.path.realpath(root / command.working_folder)) in (own, None)
+    ]
 
 
 def find_files_changed_by_command(command: ShellCommand, root: Path) -> list[FileChange]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
+from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.rulebook.guards.languages import canonical_language
 from kei_pipeline.text.globs import path_matcher
 from kei_pipeline.text.tables import validate_toml_table
@@ -31,6 +32,7 @@ _KINDS_BY_KEY = {
     "unless_changed": ("path",),
 }
 _MAX_EXAMPLES_SHOWN = 3
+_PATTERN_ANCHORS = lazy_pattern(r"^\^|\\b|(?:\((?:\?:)?(?: |\\s)\|\$\)|\$)$")
 _REQUIRED_KEYS_BY_KIND = {"path": ("paths", "pattern"), "sequence": ("run",)}
 
 
@@ -90,7 +92,8 @@ class Guard(NamedTuple):
     @property
     def remedy(self) -> str:
         """What to do instead of an action that the guard finds, as far as its keys show that."""
-        steps = [f"First run a command that matches `{self.run}`."] if self.run else []
+        command = _PATTERN_ANCHORS.sub("", self.run).replace("(?:", "(")
+        steps = [f"First run `{command}`, which has to succeed."] if self.run else []
         if self.good and self.checks_actions and "path" not in self.kind:
             steps.append(f"These are allowed: {', '.join(f'`{line}`' for line in self.good)}.")
         return " ".join(steps)

@@ -19,6 +19,7 @@ from kei_pipeline.rulebook.guards.action_matching import (
     find_command_violations,
     find_files_changed_by_command,
     find_script_violations,
+    select_commands_for_root,
 )
 from kei_pipeline.rulebook.guards.checked_text import CheckedText
 from kei_pipeline.rulebook.guards.guard import Guard
@@ -185,14 +186,14 @@ class GuardSet:
             for active in self.of_kind("command")
             for hit in find_command_violations(active.guard, line, commands)
         ]
-        changed = list(edited)
+        changed, local = list(edited), select_commands_for_root(commands, root)
         for command in commands:
             for change in find_files_changed_by_command(command, root):
                 found += self._change_hits(change, (command.start, command.end))
                 changed.append(change.path)
-            found += self._message_hits(line, command, changed)
+            found += self._message_hits(line, command, changed) if command in local else ()
         if edited or edited_since_run:
-            found += self._sequence_hits(commands, root, edited_since_run or (lambda _: edited))
+            found += self._sequence_hits(local, root, edited_since_run or (lambda _: edited))
         return _guard_hits_to_findings(CheckedText(line, "command", path=path), found)
 
     def run_on_new_file(self, path: str) -> list[Finding]:
@@ -308,7 +309,7 @@ def _guard_hits_to_findings(
         line, column = text.lines.position(hit.start)
         # Drop duplicates. Two files may have the same statement. For a derived guard, a section may
         # also repeat a term, or have a guard in `guards.toml` that reports the same line.
-        by_statement = (hit.start, _normalize_statement(rule.statement))
+        by_statement = (hit.start, _normalize_statement(rule.statement), active.guard.run)
         by_section = (hit.start, hit.end, rule.fragment)
         is_duplicate = by_statement in seen
         if active.layer == "derived":

@@ -97,7 +97,10 @@ class ShellCommand(NamedTuple):
         written = _find_command_file_writes(words) if words else ()
         return [
             *(FileWrite(_join_paths(self.folder, path)) for path in self.redirected_to),
-            *(write._replace(path=self._operand_path(write.path)) for write in written),
+            *(
+                write._replace(path=_join_paths(self.working_folder, write.path))
+                for write in written
+            ),
         ]
 
     @property
@@ -105,7 +108,7 @@ class ShellCommand(NamedTuple):
         """The paths that the command passes to `git add`."""
         words = self._git_arguments
         named = _find_operands(words[1:]) if words[:1] == ("add",) else []
-        return list(map(self._operand_path, named))
+        return [_join_paths(self.working_folder, path) for path in named]
 
     @property
     def commit_message(self) -> str | None:
@@ -123,10 +126,11 @@ class ShellCommand(NamedTuple):
         footer = "\n".join(re.sub(r"^([\w-]+)=", r"\1: ", trailer) for trailer in trailers)
         return f"{message}\n\n{footer}" if footer else message
 
-    def _operand_path(self, path: str) -> str:
-        """Resolve an operand. For git, it is relative to the folder given by `-C`."""
+    @property
+    def working_folder(self) -> str:
+        """The folder that operands are relative to. For git, `-C` changes it."""
         options = self.words[1 : -len(self._git_arguments)] if self._git_arguments else ()
-        return _join_paths(self.folder, *_cli_option_values(options, _FOLDER_OPTION), path)
+        return _join_paths(self.folder, *_cli_option_values(options, _FOLDER_OPTION))
 
     @property
     def _git_arguments(self) -> tuple[str, ...]:

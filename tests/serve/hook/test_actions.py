@@ -1,8 +1,13 @@
 """Commands and writes are checked before they happen."""
 
-import pytest
+import json
 
-from tests.serve.hook.agent import Agent, get_context, get_denial
+import pytest
+from click.testing import CliRunner
+
+from kei_pipeline.cli.main import main
+from tests.serve.hook.agent import BLOCKING, GUARDS, Agent, get_context, get_denial
+from tests.support import Project
 
 
 def test_a_denial_has_the_rule_its_line_and_what_to_do_instead(agent):
@@ -75,7 +80,7 @@ def test_a_required_command_must_follow_the_last_edit(agent):
     commit = "git commit -m 'Fix it'"
     assert agent.propose(commit) == {}
     agent.write("src/a.py", "a = 1\n")
-    assert "`^pytest\\b`" in get_denial(agent.propose(commit))
+    assert "First run `pytest`" in get_denial(agent.propose(commit))
     assert agent.propose(f"pytest -q && {commit}") == {}
     agent.report("pytest -q")
     assert agent.propose(commit) == {}
@@ -91,6 +96,35 @@ def test_an_edit_in_the_same_line_or_by_a_script_needs_the_required_command(agen
     assert get_denial(agent.propose("git commit -am Fix"))
     agent.report("pytest")
     assert agent.propose("git commit -am Fix") == {}
+
+
+def test_every_missing_command_of_a_rule_is_named(agent):
+    lint = GUARDS.replace("'^pytest\\b'", "'^make (?:lint|check)(?: |$)'")
+    agent.project.write("guards.toml", GUARDS + lint)
+    reason = get_denial(agent.propose("touch src/a.py; git commit -m Fix"))
+    assert "`pytest`" in reason
+    assert "`make (lint|check)`" in reason
+
+
+def test_commits_and_tests_in_another_repository_are_not_this_one_s(agent, tmp_path):
+    Project(tmp_path / "other").commit("Start")
+    agent.write("src/a.py", "a = 1\n")
+    assert agent.propose("git -C ../other commit -m 'fix it'") == {}
+    assert get_denial(agent.propose("cd ../other && git push -f"))
+    agent.report("cd ../other && pytest")
+    assert get_denial(agent.propose("git commit -m Fix"))
+
+
+@pytest.mark.parametrize(
+    "command", ["cd {} && rm gen/api.py", "rm {}/gen/api.py", "git -C {} commit -m 'fix it'"]
+)
+@pytest.mark.parametrize("folder", ["../feature", ".claude/worktrees/feature"])
+def test_a_command_in_a_worktree_is_checked_there(guarded, command, folder):
+    guarded.git("worktree", "add", folder)
+    call = {"tool_name": "Bash", "tool_input": {"command": command.format(folder)}}
+    event = {"hook_event_name": "PreToolUse", "cwd": str(guarded.root), **call}
+    reply = CliRunner().invoke(main, ["hook", *BLOCKING], input=json.dumps(event)).stdout
+    assert get_denial(json.loads(reply)).count("Rule:") == 1
 
 
 def test_a_failed_run_does_not_count(agent):

@@ -137,6 +137,12 @@ def test_a_required_command_must_run_before_the_turn_ends(guarded, edit):
     assert agent.stop() == ""
 
 
+def test_a_scratch_file_that_is_gone_needs_no_command(agent):
+    agent.write("lib/scratch.py", "a = 1\n")
+    agent.run("rm lib/scratch.py")
+    assert agent.stop() == ""
+
+
 def test_an_edit_of_an_earlier_turn_does_not_hold_this_one(agent):
     agent.write("lib/a.py", "a = 1\n")
     agent.prompt("What did you change?")

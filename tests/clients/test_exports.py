@@ -1,10 +1,6 @@
 """What the real clients load from the files that `kei build` writes."""
 
-from itertools import product
-
 import pytest
-
-from tests.clients.sessions import SESSIONS
 
 pytestmark = pytest.mark.slow
 
@@ -48,17 +44,8 @@ def count_in_context(session, *rules):
     return [session.context.count(rule) for rule in rules]
 
 
-# The index in a hand-written AGENTS.md names files that Claude Code and Gemini CLI already have.
-@pytest.mark.parametrize(
-    ("session", "layout"),
-    [
-        *product(SESSIONS, ["rules folder", "CLAUDE.md"]),
-        *product(["codex"], ["AGENTS.md", "imports"]),
-    ],
-    indirect=["session"],
-)
-def test_each_rule_arrives_once(project, session, install, layout):
-    files = LAYOUTS[layout]
+@pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
+def test_each_rule_arrives_once(project, session, install, files):
     export(project, files | {"web/page.html": "<p>Hello</p>\n", "db/001.sql": "SELECT 1;\n"})
     install()
     session.start("Store the prices of the cart in cents")
@@ -99,8 +86,6 @@ def test_an_agent_gets_a_selected_rule_once(project, session):
     assert count_in_context(session, "You review changes.", ON_REQUEST) == [1, 1]
 
 
-# In Codex and Gemini CLI, an agent also gets the whole of AGENTS.md or GEMINI.md.
-@pytest.mark.parametrize("session", ["claude"], indirect=True)
 def test_an_agent_gets_an_always_loaded_rule_once(project, session):
     export(project, {"rules/money.md": MONEY} | reviewer("money::*"))
     session.start("Hello")
@@ -108,7 +93,6 @@ def test_an_agent_gets_an_always_loaded_rule_once(project, session):
     assert count_in_context(session, "You review changes.", ALWAYS) == [1, 1]
 
 
-@pytest.mark.parametrize("session", ["claude"], indirect=True)
 def test_an_agent_gets_a_path_scoped_rule_once(project, session):
     export(project, {"rules/db.md": MIGRATIONS, "db/001.sql": "SELECT 1;\n"} | reviewer("db::*"))
     session.start("Hello")

@@ -214,3 +214,12 @@ def test_a_prompt_brings_the_rules_that_bear_on_it(session, install):
 
 def test_the_mcp_server_answers(session, enforced):
     assert CENTS in session.call_mcp("search", {"query": "prices"})
+
+
+def test_an_action_that_needs_approval_waits_for_the_user(project, session, install):
+    project.write("guards.toml", GUARDS.replace('kind = "command"', 'kind = "command"\nask = true'))
+    install("--fail-on", "guard")
+    session.start("Hello")
+    assert NO_RESET in session.run("make reset")
+    session.run("make reset")
+    assert not (project.root / "reset.done").exists()

@@ -7,6 +7,7 @@ the client has already loaded, or will load with a file that the prompt names.
 
 import os
 from collections.abc import Set
+from functools import cache
 from typing import NamedTuple
 
 from kei_pipeline import lexicon
@@ -25,18 +26,23 @@ from kei_pipeline.store.search import (
     select_rarest_words,
 )
 from kei_pipeline.text.globs import MATCH_ALL_GLOBS
-from kei_pipeline.text.words import STOP_WORDS, split_words, stem, stem_content_words
+from kei_pipeline.text.words import STOP_WORDS, jaccard_index, split_words, stem, stem_content_words
 from kei_pipeline.workspace import Workspace
 
-_MAX_RULES = 5
-_MAX_DECISIONS = 3
+_MAX_RULES = 3
+_MAX_DECISIONS = 2
 _MAX_CANDIDATES = 150
 _MAX_RANKED_ROWS = 20_000
 _MAX_PROMPT_LENGTH = 10_000
 _MAX_PATHS = 10
-_MIN_RELATIVE_SCORE = 0.6  # as a share of the best match's score
+_MIN_RELATIVE_SCORE = 0.7  # as a share of the best match's score
 _MIN_EVIDENCE = 2
-_WORDS_PER_EXTRA_EVIDENCE = 15  # a long prompt shares more words with a rule by chance
+# A long prompt or a long rule shares more words by chance.
+_PROMPT_WORDS_PER_EXTRA_EVIDENCE = 10
+_RULE_WORDS_PER_EXTRA_EVIDENCE = 20
+_WEAK_EVIDENCE = 0.5
+_MIN_TITLE_SHARE = 1 / 3
+_MAX_SIMILARITY = 0.6  # two rules that share more of their words say the same thing
 _NO_BRAND = SelectorFacts(known={"brand": frozenset()})
 
 _FILE_PATH = lazy_pattern(r"(?<![\w./-])[\w./-]*[\w-]{2}\.[A-Za-z]\w{0,9}(?![\w/(-])")
@@ -57,7 +63,7 @@ class _Request(NamedTuple):
 
     @property
     def required_evidence(self) -> int:
-        required = _MIN_EVIDENCE + len(self.stems) // _WORDS_PER_EXTRA_EVIDENCE
+        required = _MIN_EVIDENCE + len(self.stems) // _PROMPT_WORDS_PER_EXTRA_EVIDENCE
         return min(required, len(self.words))
 
 
@@ -102,50 +108,68 @@ def _select_subject_words(text: str) -> list[str]:
     return [word for word in words if len(word) > 1 and stem(word) not in ignored][:MAX_QUERY_WORDS]
 
 
-def _load_stems(*keys: str) -> set[str]:
-    return {stem(word) for key in keys for word in lexicon.load_word_list("requests", key)}
+@cache
+def _load_stems(*keys: str) -> frozenset[str]:
+    return frozenset(stem(word) for key in keys for word in lexicon.load_word_list("requests", key))
+
+
+def _count_evidence(shared_stems: Set[str]) -> float:
+    """Count shared words. One that is common in any program, such as "error", counts for less."""
+    common = _load_stems("common_words")
+    return sum(_WEAK_EVIDENCE if each in common else 1 for each in shared_stems)
 
 
 def _search_rules(store: Store, request: _Request, loaded: StartupContext) -> list[Rule]:
     text_scores = _score_full_text_matches(store, "rules", request.words)
     rules = load_rules_by_id(store, text_scores)
-    generic_stems = _load_stems("rule_path_words")
     scored = [
         (score * weight, rules[rule_id])
         for rule_id, score in text_scores.items()
-        if (weight := _weigh_rule(rules[rule_id], request, generic_stems))
+        if (weight := _weigh_rule(rules[rule_id], request))
     ]
     # Loaded rules set the standard too: if they answer the prompt, weak matches add only noise.
-    by_statement: dict[str, Rule] = {}
+    chosen: list[Rule] = []
     for rule in _select_top_scoring(scored):
         is_in_scope = any(_scope_includes(rule.selector, path) for path in request.existing_paths)
-        if not loaded.includes_rule(rule) and not (is_in_scope and loaded.loads_by_path(rule)):
-            by_statement.setdefault(rule.statement, rule)
-    return list(by_statement.values())[:_MAX_RULES]
+        is_loaded = loaded.includes_rule(rule) or (is_in_scope and loaded.loads_by_path(rule))
+        if not is_loaded and not any(_is_restatement(rule, other) for other in chosen):
+            chosen.append(rule)
+        if len(chosen) == _MAX_RULES:
+            break
+    return chosen
 
 
-def _weigh_rule(rule: Rule, request: _Request, generic_stems: Set[str]) -> float:
+def _is_restatement(rule: Rule, other: Rule) -> bool:
+    stems = stem_content_words(rule.statement), stem_content_words(other.statement)
+    return jaccard_index(*stems) > _MAX_SIMILARITY
+
+
+def _weigh_rule(rule: Rule, request: _Request) -> float:
     """Return the factor for a rule's full-text score, or 0 if the rule is not relevant."""
     if evaluate_selector(rule.selector, _NO_BRAND)[0] == "no":
         return 0
     file_name, _, heading = rule.fragment.partition("::")
-    file_subject = stem_content_words(file_name) - generic_stems
+    file_subject = stem_content_words(file_name) - _load_stems("rule_path_words")
     named_subject = file_subject & (request.stems | request.path_stems)
-    shared = request.stems & stem_content_words(_PATH_OR_URL.sub(" ", rule.statement))
+    statement = stem_content_words(_PATH_OR_URL.sub(" ", rule.statement))
+    shared = request.stems & statement
     if not shared:
         return 0
     shared |= request.stems & stem_content_words(heading)
-    evidence = len(shared | named_subject)
+    # A file's name is evidence for all its rules alike, so it singles out only the hard ones.
+    file_weight = 1 if rule.is_hard else _WEAK_EVIDENCE
+    evidence = _count_evidence(shared) + file_weight * _count_evidence(named_subject - shared)
     subject_share = len(named_subject) / len(file_subject) if file_subject else 0
     if rule.selector.paths:
         # A scope that includes every file says nothing about the task.
         paths = request.paths if MATCH_ALL_GLOBS.isdisjoint(rule.selector.paths) else []
         if any(_scope_includes(rule.selector, path) for path in paths):
-            evidence = max(evidence, len(shared) + 1)
+            evidence = max(evidence, _count_evidence(shared) + 1)
         elif any("/" in path for path in paths):
             return 0
         elif subject_share < 0.5:  # nothing suggests that the task is within its scope
             evidence -= 1
+    evidence -= len(statement) // _RULE_WORDS_PER_EXTRA_EVIDENCE
     return 1 + subject_share if evidence >= request.required_evidence else 0
 
 
@@ -168,10 +192,15 @@ def _search_decisions(store: Store, request: _Request, loaded: StartupContext) -
 
 
 def _is_decision_relevant(decision: Decision, request: _Request) -> bool:
-    """A record is long enough to share words with any prompt, so its title must share one too."""
-    in_title = request.stems & stem_content_words(decision.title)
+    """A record is long enough to share words with any prompt, so its title must match too."""
+    title = set(map(stem, _select_subject_words(decision.title)))
+    in_title = request.stems & title
     in_choice = request.stems & stem_content_words(f"{decision.choice} {decision.scope}")
-    return bool(in_title) and len(in_title | in_choice) >= request.required_evidence
+    required_in_title = min(_MIN_EVIDENCE, max(1, _MIN_TITLE_SHARE * len(title)))
+    return (
+        _count_evidence(in_title) >= required_in_title
+        and _count_evidence(in_title | in_choice) >= request.required_evidence
+    )
 
 
 def _is_ordinary_commit(store: Store, decision: Decision) -> bool:

@@ -158,3 +158,56 @@ def test_a_decision_must_share_a_word_of_its_title(project):
     project.write("docs/adr/0001-postgres.md", record)
     assert find_decisions(project, "Move the invoices out of Postgres") == ["Use Postgres"]
     assert find_decisions(project, "Print the billing invoices") == []
+
+
+def test_one_word_of_a_long_title_is_not_enough(project):
+    title = "Classify hiring records as strictly confidential"
+    project.write("docs/adr/0001-a.md", f"# {title}\n\n## Decision\n\nReport each violation.\n")
+    assert find_decisions(project, "Fix the strict mode violation") == []
+    assert find_decisions(project, "Export the hiring records") == [title]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_added"),
+    [("The parser swallows errors", False), ("The parser error has no line", True)],
+)
+def test_a_word_that_is_common_in_any_program_counts_as_half(project, prompt, is_added):
+    rule = "Give the line of each parser error."
+    project.write("rules/a.md", rule)
+    assert find_rules(project, prompt) == [rule] * is_added
+
+
+def test_the_name_of_a_file_and_one_word_select_only_a_hard_rule(project):
+    hard = "Never drop a column."
+    project.write("rules/migrations.md", f"- {hard}\n- Prefer a short name for a column.\n")
+    assert find_rules(project, "Write a migration for the column") == [hard]
+
+
+def test_a_long_rule_must_share_more_words(project):
+    fields = ", ".join(f"field{number}" for number in range(20))
+    rule = f"Print the invoice total with {fields}."
+    project.write("rules/a.md", rule)
+    assert find_rules(project, "Fix the invoice total") == []
+    assert find_rules(project, "Print the invoice total") == [rule]
+
+
+@pytest.mark.parametrize("prompt", ["Wait a second", "Give me a minute", "Back in an hour"])
+def test_a_request_to_wait_gets_nothing(project, prompt):
+    project.write("rules/a.md", "Always poll every 30 seconds or minutes, for an hour.")
+    assert find_rules(project, prompt) == []
+
+
+def test_a_rule_that_is_stated_twice_is_added_once(project):
+    project.write("rules/a.md", RULE)
+    project.write("rules/b.md", "Round every invoice total to whole cents.")
+    assert len(find_rules(project)) == 1
+
+
+def test_at_most_three_rules_are_added(project):
+    verbs = ["Round", "Print", "Store", "Verify"]
+    units = ["cents", "euros", "pounds", "dollars"]
+    rules = [
+        f"- {verb} the invoice total in {unit}." for verb, unit in zip(verbs, units, strict=True)
+    ]
+    project.write("rules/a.md", "\n".join(rules))
+    assert len(find_rules(project)) == 3

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from kei_pipeline.app.hooks.events import HookReply
+from kei_pipeline.app.hooks.originals import save_original
 from kei_pipeline.app.hooks.run import HookRun
 from kei_pipeline.app.hooks.session import ACTION_SUBJECT
 from kei_pipeline.records import Finding
@@ -88,4 +89,4 @@ def _save_originals(run: HookRun, changes: list[FileChange]) -> None:
         path = change.link_target or change.path
         changed = read_change_time(os.path.join(run.workspace.root, path))
         if turn and changed and changed < turn["time"] and not change.committed:
-            run.session.save_original(path)
+            save_original(run, path)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kei_pipeline.app.hooks.events import FileEdit, HookReply
+from kei_pipeline.app.hooks.originals import read_original
 from kei_pipeline.app.hooks.run import HookRun
 from kei_pipeline.check.edited_texts import EditedText, list_edited_texts
 from kei_pipeline.errors import KeiError
@@ -60,7 +61,7 @@ def _read_edited_texts(run: HookRun, edit: FileEdit, file: Path, path: str) -> l
         return []
     lines = find_edited_lines(text, edit)
     # A client may report only the whole new text, or a passage that occurs in several places.
-    original = run.session.read_originals([path]).get(path)
+    original = read_original(run, path)
     if original and (in_this_turn := find_changed_lines(original, hash_lines(text))):
         lines = in_this_turn if lines is None else lines & in_this_turn
     return list_edited_texts(path, strip_generated_region(text), lines, edit.replacements or ())

@@ -8,16 +8,16 @@ import json
 import os
 import re
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
 from kei_pipeline.app.hooks.events import HookEvent
 from kei_pipeline.app.hooks.workspace import LazyWorkspace
 from kei_pipeline.errors import KeiError
-from kei_pipeline.limits import MAX_FILE_BYTES
 
 SESSIONS_FOLDER = "sessions"
+LOG_FILE = "log.jsonl"
 
 # A finding's subject says which later event is its next attempt. It is a path, or one of these.
 ACTION_SUBJECT = "<action>"
@@ -25,7 +25,6 @@ TURN_SUBJECT = "<turn>"
 
 EntryType = Literal[
     "turn",  # the user sent a prompt
-    "original",  # the lines that a file had at the start of the turn were saved
     "edit",
     "run",  # a command that a sequence guard requires succeeded
     "turn_checked",
@@ -58,7 +57,7 @@ class Session:
         now = max([time.time_ns(), *(entry["time"] + 1 for entry in self._entries[-1:])])
         entry = {"type": entry_type, "time": now, "agent": self._agent, **fields}
         self._entries.append(entry)
-        self._append_to_file("log.jsonl", f"{json.dumps(entry)}\n".encode())
+        self._append_to_log(entry)
         return entry
 
     def find(
@@ -100,48 +99,20 @@ class Session:
         runs = (run["time"] for run in self.find("run") if run["pattern"] == pattern)
         return self.list_edits(after=max(runs, default=0))
 
-    def save_original(self, path: str) -> None:
-        """Save a file's present lines, as checksums, as those that it had when the turn began."""
-        from kei_pipeline.text.encoding import decode_file_text
-        from kei_pipeline.text.lines import hash_lines
+    def locate(self, *names: str) -> str:
+        """Return a path in the session's folder."""
+        return self._workspace.locate_state(SESSIONS_FOLDER, self.name, *names)
 
-        file = os.path.join(self._workspace.root, path)
-        is_plain = os.path.isfile(file) and os.path.realpath(file) == os.path.normpath(file)
-        if not is_plain or any(e["path"] == path for e in self.find("original", since="turn")):
-            return
-        with suppress(OSError, KeiError), open(file, "rb") as stream:
-            if os.path.getsize(file) <= MAX_FILE_BYTES:
-                hashes = hash_lines(decode_file_text(stream.read(), path))
-                entry = self.add("original", path=path)
-                self._append_to_file(f"{entry['time']}.lines", hashes.encode())
-
-    def read_originals(self, paths: Container[str] | None = None) -> dict[str, str]:
-        """Return what `save_original` has saved in this turn, for some paths or all."""
-        originals = {}
-        for entry in self.find("original", since="turn"):
-            if paths is None or entry["path"] in paths:
-                with suppress(OSError), open(self._locate(f"{entry['time']}.lines"), "rb") as file:
-                    originals[entry["path"]] = file.read().decode()
-        return originals
-
-    def remove_originals(self) -> None:
-        for entry in self.find("original", since="turn"):
-            with suppress(OSError):
-                os.unlink(self._locate(f"{entry['time']}.lines"))
-
-    def _locate(self, name: str) -> str:
-        return self._workspace.locate_state(SESSIONS_FOLDER, self.name, name)
-
-    def _append_to_file(self, name: str, data: bytes) -> None:
-        path = self._locate(name)
+    def _append_to_log(self, entry: Entry) -> None:
+        path = self.locate(LOG_FILE)
         with suppress(OSError, KeiError):
             self._workspace.make_state_folder()
-            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "ab", buffering=0) as stream:
-                stream.write(data)
+                stream.write(f"{json.dumps(entry)}\n".encode())
 
     def _read_log(self) -> Iterator[Entry]:
-        with suppress(OSError), open(self._locate("log.jsonl"), "rb") as stream:
+        with suppress(OSError), open(self.locate(LOG_FILE), "rb") as stream:
             for line in stream:
                 with suppress(ValueError):  # a full disk or a kill left half a line
                     yield json.loads(line)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from kei_pipeline.app.hooks import messages
@@ -16,8 +18,9 @@ from kei_pipeline.app.hooks.findings import (
     record_findings,
     record_outcomes,
 )
+from kei_pipeline.app.hooks.originals import read_original, remove_originals, save_original
 from kei_pipeline.app.hooks.run import HookRun
-from kei_pipeline.app.hooks.session import SESSIONS_FOLDER, TURN_SUBJECT, Entry
+from kei_pipeline.app.hooks.session import LOG_FILE, SESSIONS_FOLDER, TURN_SUBJECT, Entry
 from kei_pipeline.check.changes import make_diff_targets
 from kei_pipeline.check.edited_texts import list_edited_texts
 from kei_pipeline.check.targets import CheckTarget
@@ -38,8 +41,7 @@ from kei_pipeline.text.file_types import NOTEBOOK_SUFFIX
 
 MAX_TIMES_SENT_BACK = 2
 
-_MAX_SAVED_FILES = 500
-_MAX_SAVED_BYTES = 20_000_000
+_MAX_SECONDS_TO_SAVE = 1
 _SESSION_LIFETIME_SECONDS = 30 * 24 * 3600
 
 
@@ -51,14 +53,15 @@ def start_turn(run: HookRun) -> None:
         findings = _find_turn_findings(run, only_logged_edits=True)
         session.add("note", text=_format_new_findings(run, findings))
         _record_turn_findings(run, findings, "advised")
-    session.remove_originals()
+    remove_originals(run)
     _remove_old_sessions(Path(run.workspace.locate_state(SESSIONS_FOLDER)))
     head = read_head_commit_hash(root)
     uncommitted = list_uncommitted_files(root, head)
-    deleted = [path for path in uncommitted if not os.path.lexists(root / path)]
+    deleted = [path for path in uncommitted if not os.path.lexists(os.path.join(root, path))]
     session.add("turn", head=head, branches=list_recent_branches(root), deleted=deleted)
-    for path in _select_smallest_files(root, uncommitted):
-        session.save_original(path)
+    deadline = time.monotonic() + _MAX_SECONDS_TO_SAVE
+    for path in takewhile(lambda _: time.monotonic() < deadline, uncommitted):
+        save_original(run, path)
 
 
 def check_turn(run: HookRun) -> HookReply:
@@ -93,7 +96,7 @@ def read_turn_changes(run: HookRun, *, only_logged_edits: bool = False) -> list[
         turn["time"],
         turn.get("head", ""),
         turn.get("branches", ()),
-        session.read_originals(),
+        partial(read_original, run),
         turn.get("deleted", ()),
     )
     changes = read_changes_since(root, start, logged)
@@ -161,19 +164,8 @@ def _make_targets(
                 yield replace(make_edit_target(cell), new=target.new), cell.cell
 
 
-def _select_smallest_files(root: Path, paths: Sequence[str]) -> Iterator[str]:
-    sizes = {}
-    for path in paths:
-        with suppress(OSError):
-            sizes[path] = os.path.getsize(root / path)
-    total = 0
-    for path in sorted(sizes, key=sizes.__getitem__)[:_MAX_SAVED_FILES]:
-        if (total := total + sizes[path]) <= _MAX_SAVED_BYTES:
-            yield path
-
-
 def _remove_old_sessions(folder: Path) -> None:
-    for log in folder.glob("*/log.jsonl"):
+    for log in folder.glob(f"*/{LOG_FILE}"):
         with suppress(OSError):
             if log.stat().st_mtime < time.time() - _SESSION_LIFETIME_SECONDS:
                 shutil.rmtree(log.parent)

@@ -6,7 +6,7 @@ stash, does not count.
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -30,8 +30,8 @@ class StartingPoint(NamedTuple):
     """The commit that was checked out, or "" if that is unknown."""
     branches: Sequence[str]
     """Other commits that existed, from which git may have taken lines since."""
-    originals: Mapping[str, str]
-    """The `hash_lines` of each file that may have differed from `head`."""
+    read_original: Callable[[str], str | None]
+    """Returns the `hash_lines` of a file, if it may have differed from `head`."""
     deleted: Collection[str]
     """The files of `head` that were already missing."""
 
@@ -44,7 +44,7 @@ def list_recent_branches(root: Path) -> list[str]:
 
 
 def list_uncommitted_files(root: Path, commit: str) -> list[str]:
-    """Return the files that may differ from a commit, with those that git does not track yet."""
+    """Return the files that may differ from a commit, and then those that git does not track."""
     compare = ("diff-index", "--name-only", "--relative", "--no-ext-diff", "-z", commit, "--")
     tracked = try_git(root, *(compare if commit else ("ls-files", "-z", "--cached")))
     untracked = try_git(root, "ls-files", "-z", "--others", "--exclude-standard")
@@ -64,7 +64,7 @@ def read_changes_since(
         for path, versions in committed.items()
         if head in versions and path not in start.deleted
     }
-    at_start |= {path: start.originals[path] for path in paths if path in start.originals}
+    at_start |= {path: lines for path in paths if (lines := start.read_original(path))}
     removed = {at_start[p]: p for p in paths if p in at_start and not os.path.lexists(root / p)}
 
     changes = []

@@ -1,6 +1,5 @@
 """Set up a workspace from the files that a project already has. No file is overwritten."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,7 +16,7 @@ from kei_pipeline.agents.propose import (
 from kei_pipeline.app.audit import find_unconfigured_rule_files
 from kei_pipeline.check.audit import EnforcementStatus, audit_rules
 from kei_pipeline.check.drift import REEF_FILE
-from kei_pipeline.check.drift.proposal import propose_project_area_map
+from kei_pipeline.check.drift.proposal import format_project_area_map, propose_project_area_map
 from kei_pipeline.errors import KeiError
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file, write_user_file
@@ -148,8 +147,7 @@ def copy_example_workspace(workspace: Workspace) -> list[str]:
 
 def _write_proposed_reef(workspace: Workspace, result: InitResult) -> None:
     if not workspace.absolute(REEF_FILE).exists() and (reef := propose_project_area_map(workspace)):
-        text = json.dumps(reef, indent=2, ensure_ascii=False)
-        write_file(workspace.locate(REEF_FILE), text + "\n")
+        write_file(workspace.locate(REEF_FILE), format_project_area_map(reef))
         result.written.append(REEF_FILE)
 
 

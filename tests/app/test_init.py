@@ -45,6 +45,7 @@ def test_a_reef_is_proposed_from_the_repository(project):
         project.commit(f"Add {word}")
     project.kei("init")
     lanes = json.loads(project.read("reef.json"))["domains"]
+    assert project.read("reef.json").count("\n") == len(lanes) + 4
     assert {lane["domain"] for lane in lanes} == {"billing", "search"}
 
 

@@ -6,6 +6,7 @@ area that contains it. With little history, a lane is a main folder, and its voc
 its files.
 """
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -93,12 +94,18 @@ def propose_project_area_map(workspace: Workspace) -> dict[str, Any] | None:
         {
             "domain": name,
             "coord": ",".join(cell),
-            "vocab": " ".join({stem(word): word for word in lane.words}.values()),
             "paths": list(map(_area_to_glob, lane.areas)),
+            "vocab": " ".join({stem(word): word for word in lane.words}.values()),
         }
         for lane, name, cell in zip(lanes, names, cells, strict=False)
     ]
     return {"domains": domains}
+
+
+def format_project_area_map(reef: dict[str, Any]) -> str:
+    """Return a proposed reef as JSON, with one line per lane."""
+    lanes = ",\n".join(f"    {json.dumps(lane, ensure_ascii=False)}" for lane in reef["domains"])
+    return f'{{\n  "domains": [\n{lanes}\n  ]\n}}\n'
 
 
 def _list_project_files(workspace: Workspace) -> list[str]:

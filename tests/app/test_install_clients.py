@@ -500,3 +500,11 @@ def test_flags_in_another_order_are_left_as_they_are(project):
     edited = project.read(".codex/hooks.json").replace("kei hook", "kei hook --no-model")
     project.write(".codex/hooks.json", edited)
     assert project.json("install", "codex", "--fail-on", "guard")["changed"] == []
+
+
+def test_a_file_that_git_ignores_is_reported(project):
+    project.write(".gitignore", ".claude/\n")
+    project.commit("Ignore Claude Code's folder")
+    warnings = project.kei("install", "claude").stderr
+    assert f"{SETTINGS}: git ignores this file" in warnings
+    assert ".mcp.json: git ignores" not in warnings

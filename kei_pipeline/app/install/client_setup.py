@@ -29,7 +29,7 @@ from kei_pipeline.outputs.filesystem import (
     write_user_file,
 )
 from kei_pipeline.roots import find_enclosing_root
-from kei_pipeline.sources.git import find_repository_root
+from kei_pipeline.sources.git import find_repository_root, try_git
 from kei_pipeline.sources.read_file import read_text_or_empty
 from kei_pipeline.workspace import Workspace, real_path
 
@@ -57,9 +57,13 @@ def install_client(workspace: Workspace, name: str, *, deny: bool = False) -> In
                 backup.save()
     for file in changed:
         write_user_file(workspace.locate(file), after[file])
-    return InstallResult(
-        changed, tuple(_check_setup(workspace, client, command)), client.trust_steps
+    ignored = (
+        Notice(file, None, "git ignores this file, so each clone needs its own `kei install`")
+        for file in changed
+        if try_git(workspace.root, "check-ignore", file)
     )
+    warnings = (*_check_setup(workspace, client, command), *ignored)
+    return InstallResult(changed, warnings, client.trust_steps)
 
 
 def uninstall_client(workspace: Workspace, name: str) -> InstallResult:

@@ -7,6 +7,10 @@ from kei_pipeline.check.formats import StyledLine
 from kei_pipeline.text.display import pluralize
 
 _MAX_FILES = 3
+_LARGE_CONTEXT_TOKENS = 3000
+_NO_SUGGESTIONS = (
+    "  No move is suggested: each section is short, may always matter, or cannot move."
+)
 
 
 def format_context_summary(
@@ -24,6 +28,8 @@ def format_context_summary(
             f"  {context.tool.title:<12}{context.tokens:>7,}  {', '.join(parts)}".rstrip()
         )
     if not report.suggestions:
+        if any(sum(context.files.values()) > _LARGE_CONTEXT_TOKENS for context in report.contexts):
+            yield StyledLine(_NO_SUGGESTIONS, "aside")
         return
     sections = pluralize(len(report.suggestions), "section")
     saved = sum(suggestion.saved_tokens for suggestion in report.suggestions)

@@ -396,6 +396,7 @@ def test_a_folder_that_git_ignores_is_not_used(shop):
     shop.write(".gitignore", ".claude/\n")
     assert ".agents/skills/" in shop.json("move", "AGENTS::wording", "--skill")["destination"]
     shop.write(".gitignore", ".*/\n")
+    assert "docs/skills/" in shop.json("move", "AGENTS::wording", "--skill")["destination"]
     assert "is ignored by git" in move_wording(shop, "--write", exit_code=2).stderr
     assert shop.read("AGENTS.md") == AGENTS
 
@@ -486,3 +487,33 @@ def test_suggested_commands_run_and_leave_what_every_session_needs(shop):
     saved = before["claude"] - session_tokens(shop)["claude"]
     assert saved == pytest.approx(sum(each["saved_tokens"] for each in suggestions), abs=60)
     assert shop.json("pack")["suggestions"] == []
+
+
+@pytest.mark.parametrize(
+    ("heading", "opening", "is_suggested"),
+    [
+        ("Local cluster", "Use this to try a change.", True),
+        ("Local cluster", "Never connect to the shared one.", False),
+        ("Docker", "Run all commands in the container.", False),
+        ("Docker build", "Use this to try a change.", False),
+    ],
+)
+def test_the_steps_for_one_environment_are_suggested(project, heading, opening, is_suggested):
+    steps = "".join(f"{n}. Start node {n}, and wait until it is ready.\n" for n in range(1, 30))
+    project.write("AGENTS.md", f"## {heading}\n\n{opening}\n\n{steps}")
+    assert bool(project.json("pack")["suggestions"]) == is_suggested
+
+
+def test_a_large_context_without_suggestions_is_explained(project):
+    project.write("AGENTS.md", "## Rules\n\n" + "Never hide an error.\n" * 700)
+    assert "No move is suggested" in project.kei("pack").stdout
+
+
+def test_a_skill_that_no_tool_lists_is_indexed_and_not_copied_back(shop):
+    shop.write(".gitignore", ".claude/skills/\n.agents/\n.github/\n")
+    path = shop.json("move", "AGENTS::wording", "--skill", "--write")["destination"]
+    assert f"- `{path}`" in shop.read("AGENTS.md")
+    shop.kei("build", "--target=codex,claude")
+    assert "utilize" in shop.read(path)
+    assert "utilize" not in shop.read("AGENTS.md")
+    assert not list(shop.root.glob(".claude/rules/**/*.md"))

@@ -8,7 +8,7 @@ import tomlkit
 
 from kei_pipeline.agents.move.rewrite import FileRewrite, start_rewrite
 from kei_pipeline.agents.targets.serialize import UnquotedString
-from kei_pipeline.agents.targets.skills import CLAUDE_COMMANDS_FOLDER
+from kei_pipeline.agents.targets.skills import CLAUDE_COMMANDS_FOLDER, slugify_skill_name
 from kei_pipeline.agents.targets.tools import (
     CLAUDE,
     COPILOT,
@@ -24,10 +24,12 @@ from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.sources.git import try_git
 from kei_pipeline.sources.tool_paths import join_tool_globs, split_at_rule_folder, to_claude_globs
 from kei_pipeline.text.globs import expand_braces, path_matcher
-from kei_pipeline.text.slugs import make_unique_name, slugify
+from kei_pipeline.text.slugs import make_unique_name
 from kei_pipeline.workspace import Workspace
 
 _SHARED_SKILLS_FOLDER = ".agents/skills"
+# For a project whose git ignores both usual folders. No tool lists the last one.
+_SPARE_SKILL_FOLDERS = (COPILOT.skill_folders[0], "docs/skills")
 _MAX_NAME_LENGTH = 40
 
 
@@ -77,10 +79,12 @@ def choose_skill_file(
 ) -> Destination:
     """Return a skill in Claude Code's folder if it needs one, since it reads no other."""
     all_folders = {folder for tool in TARGET_TOOLS.values() for folder in tool.skill_folders}
-    name = _choose_name(workspace, topic, [*all_folders, CLAUDE_COMMANDS_FOLDER])
+    name = _choose_name(
+        workspace, topic, [*all_folders, *_SPARE_SKILL_FOLDERS, CLAUDE_COMMANDS_FOLDER]
+    )
     folders = [*CLAUDE.skill_folders, _SHARED_SKILLS_FOLDER]
     candidates = []
-    for folder in folders if CLAUDE in tools else reversed(folders):
+    for folder in (*(folders if CLAUDE in tools else reversed(folders)), *_SPARE_SKILL_FOLDERS):
         real = resolve_output_path(workspace, folder)
         readers = [
             tool
@@ -112,7 +116,7 @@ def _choose_name(
     workspace: Workspace, topic: str, folders: Iterable[str], reserved: Iterable[str] = ()
 ) -> str:
     """Return a name that is valid for a skill, and that nothing in these folders has."""
-    words = dict.fromkeys(slugify(topic.encode("ascii", "ignore").decode()).split("-"))
+    words = dict.fromkeys(slugify_skill_name(topic).split("-"))
     name = "-".join(words) or "section"
     if len(name) > _MAX_NAME_LENGTH:
         name = name[:_MAX_NAME_LENGTH].rsplit("-", 1)[0]

@@ -23,7 +23,7 @@ from kei_pipeline.agents.move.sections import Section, SectionedFile
 from kei_pipeline.agents.prompt_layout import join_as_code_spans
 from kei_pipeline.agents.session_context import SessionContext, resolve_source_path
 from kei_pipeline.agents.targets.serialize import format_front_matter
-from kei_pipeline.agents.targets.skills import CLAUDE_SKILL_SYNTAX
+from kei_pipeline.agents.targets.skills import CLAUDE_SKILL_SYNTAX, MAX_DESCRIPTION_LENGTH
 from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import REGION_END, strip_generated_region
@@ -43,7 +43,6 @@ _INDEX_INTRODUCTION = (
     "These sections still apply. Each is to be read before the work that it names."
 )
 _INDEX = re.compile(rf"(?m)^## {INDEX_HEADING}\s+(?:[^#\s].*\s+)?(?:- .*\n)+")
-_MAX_DESCRIPTION_LENGTH = 1024
 
 
 class MovePlan(NamedTuple):
@@ -161,8 +160,8 @@ def _check_skill_syntax(source: SectionedFile, section: Section) -> None:
 
 def _validate_description(description: str) -> str:
     description = " ".join(description.split())
-    if len(description) > _MAX_DESCRIPTION_LENGTH:
-        limit = f"{_MAX_DESCRIPTION_LENGTH:,} characters"
+    if len(description) > MAX_DESCRIPTION_LENGTH:
+        limit = f"{MAX_DESCRIPTION_LENGTH:,} characters"
         raise KeiError(f"the description is over the limit of {limit}")
     return description
 

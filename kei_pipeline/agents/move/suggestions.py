@@ -32,6 +32,8 @@ _MAX_COMMAND_RULE_SHARE = 0.1
 _MAX_TOPIC_FILE_SHARE = 0.5
 _MAX_FOLDER_FILE_SHARE = 0.3  # most sessions work in a folder that has more of the files
 _MIN_INDEX_ENTRIES = 4
+_MIN_RUNBOOK_STEPS = 3
+_STEP = re.compile(r"(?m)^ *(?:(?:#+ )?\d+[.)] |```(?:sh|bash|shell|console)$)")
 _PATH = re.compile(r"(?<![\w.@-])[\w.@-]+(?:/[\w.@-]*)+")
 
 
@@ -134,6 +136,8 @@ def _find_scope(source: SectionedFile, section: Section, finder: "_GlobFinder") 
         return _Scope("about these files", globs)
     if _is_reference(section, text, rules):
         return _Scope("reference material with few rules")
+    if _is_runbook(section, text, rules):
+        return _Scope("the steps for one environment")
     return None
 
 
@@ -162,6 +166,16 @@ def _is_reference(section: Section, text: str, rules: Sequence[Rule]) -> bool:
         return False
     rule_tokens = sum(estimate_tokens(rule.statement) for rule in rules)
     return rule_tokens <= tokens * _MAX_REFERENCE_RULE_SHARE and not _may_bind(section, text, rules)
+
+
+def _is_runbook(section: Section, text: str, rules: Sequence[Rule]) -> bool:
+    """Its steps are extracted as rules, but they bind only someone who follows the procedure."""
+    return (
+        matches_wording("environment_heading", section.title)
+        and not matches_wording("everyday_heading", section.title)
+        and len(_STEP.findall(text)) >= _MIN_RUNBOOK_STEPS
+        and not _may_bind(section, text, rules)
+    )
 
 
 def _may_bind(section: Section, text: str, rules: Sequence[Rule]) -> bool:
@@ -202,6 +216,7 @@ class _GlobFinder:
                 glob
                 for topic in lexicon.load_toml("section_scopes")["topics"]
                 if re.search(topic["heading"], title, re.IGNORECASE)
+                if re.search(topic.get("requires", ""), text, re.IGNORECASE)
                 if not ("unless" in topic and re.search(topic["unless"], text, re.IGNORECASE))
                 for glob in topic["globs"]
                 if any(map(path_matcher((glob,)), self._files))

@@ -133,13 +133,21 @@ class LoadedSources:
         self._files = files
         self._catalog = catalog
         self._paths: dict[TargetTool, set[str]] = {}
+        self._planned_imports: dict[TargetTool, set[str]] = {}
 
     def loads(self, tool: TargetTool, real_path: str) -> bool:
         return real_path in self._get_paths(tool)
 
     def add_import(self, tool: TargetTool, path: str) -> None:
         """Record that a tool's context file is going to import a file."""
-        self._get_paths(tool).update(self._files.add_imports(tool, [path], depth=1))
+        imported = self._files.add_imports(tool, [path], depth=1)
+        self._planned_imports.setdefault(tool, set()).update(imported)
+        self._get_paths(tool).update(imported)
+
+    def find_root_context_files(self, tool: TargetTool) -> set[str]:
+        """Return the root's context files with their imports, including the planned ones."""
+        paths = self._files.add_imports(tool, self._files.list_context_files(tool))
+        return paths.union(self._planned_imports.get(tool, ()))
 
     def reads_agents_md(self, tool: TargetTool) -> bool:
         return self.loads(tool, self._files.resolve(CODEX.context_file))

@@ -1,13 +1,18 @@
 """Find the sources, or parts of sources, that a tool gets only if kei exports them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from kei_pipeline.agents.targets.loaded_files import LoadedSources
-from kei_pipeline.agents.targets.pointers import find_linked_context_files, is_pointer
+from kei_pipeline.agents.targets.pointers import (
+    find_indexed_paths,
+    find_linked_context_files,
+    is_pointer,
+)
 from kei_pipeline.agents.targets.rule_files import ExportedSource
-from kei_pipeline.agents.targets.tools import TargetTool
+from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool
 from kei_pipeline.records import ALWAYS, Selector
 from kei_pipeline.sources.tool_paths import RULE_FILES, strip_file_name
 from kei_pipeline.workspace import real_path
@@ -21,7 +26,10 @@ class MissingSources(NamedTuple):
 
 class MissingSourceFinder:
     def __init__(self, exports: list[ExportedSource], native: LoadedSources) -> None:
-        self._exports = exports
+        index_by_source = _find_indexed_sources(exports, native)
+        self.index_sizes = Counter(index_by_source.values())
+        """How many sources each hand-written index lists. These sources are not exported."""
+        self._exports = [each for each in exports if each.source.path not in index_by_source]
         self._native = native
         self._pointers = _find_pointer_fragments(exports, native.importers)
 
@@ -59,6 +67,26 @@ def exclude_fragments(
     return [export for export in remainders if export.fragment_names]
 
 
+def _find_indexed_sources(exports: list[ExportedSource], native: LoadedSources) -> dict[str, str]:
+    """Map each source that a root context file says when to read, to that file.
+
+    Such a source has no scope of its own, but a copy would load it in every session. One that a
+    tool loads by itself, or that is imported, is meant for every session and is not included.
+    """
+    unscoped = {each.source.path: each for each in exports if each.applies_always}
+    indexed = {
+        path: export.source.path
+        for export in unscoped.values()
+        if strip_file_name(export.source.path, RULE_FILES) == ""
+        for fragment in export.fragments
+        for path in find_indexed_paths(fragment, unscoped)
+        if not any(native.loads(tool, unscoped[path].real_path) for tool in TARGET_TOOLS.values())
+    }
+    importers = (each for each in exports if indexed and each.source.path in native.importers)
+    imported = {path for each in importers for part in each.fragments for path in part.imports}
+    return {path: index for path, index in indexed.items() if path not in imported}
+
+
 def _find_pointer_fragments(
     exports: list[ExportedSource], sources_with_imports: Collection[str]
 ) -> frozenset[str]:
@@ -92,8 +120,10 @@ def _find_copies(exports: list[ExportedSource], loaded: list[ExportedSource]) ->
 
     shared = list_sections(exports) & list_sections(loaded)
     known = {(text, scope) for _, text, scope in list_texts(loaded)}
+    # A tool that adds its block to the top of each context file leaves it in a longer fragment.
+    always = [f"{text}\n\n" for text, scope in known if scope == ALWAYS]
     return {
         name
         for name, text, scope in list_texts(exports)
-        if (text, scope) in known or (text, ALWAYS) in known
+        if (text, scope) in known or any(each.startswith(f"{text}\n\n") for each in always)
     }

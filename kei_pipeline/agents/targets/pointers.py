@@ -4,6 +4,7 @@ The files that it names are exported themselves, so a copy of the pointer would 
 """
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from kei_pipeline import lexicon
@@ -12,6 +13,9 @@ from kei_pipeline.sources.imports import find_file_imports
 from kei_pipeline.text.markdown import blank_out_code, has_visible_text, strip_html_comments
 
 _LINK_TO_AGENTS_MD = re.compile(r"\]\(((?:\./)?AGENTS\.md)\)")
+_PATH = re.compile(r"[\w./-]*\w")
+_MIN_INDEX_ENTRIES = 3
+_MIN_ENTRY_WORDS = 2
 _TITLE = re.compile(r"\A\s*# .*")
 _CONTEXT_FILE = re.compile(
     r"(?<![\w./-])(?:[\w./-]*/)?(?:AGENTS|CLAUDE|GEMINI|copilot-instructions)\.md\b"
@@ -40,3 +44,19 @@ def find_linked_context_files(fragment: Fragment, *, is_only_pointer: bool) -> l
     if is_only_pointer:
         return [] if fragment.imports else _CONTEXT_FILE.findall(text)
     return _LINK_TO_AGENTS_MD.findall(blank_out_code(text)) if "AGENTS.md)" in text else []
+
+
+def find_named_paths(text: str) -> set[str]:
+    """Return everything in a text that could be a path, whether in a link, in code or bare."""
+    return {path.removeprefix("./") for path in _PATH.findall(text)}
+
+
+def find_indexed_paths(fragment: Fragment, paths: Collection[str]) -> set[str]:
+    """Return those of `paths` that a fragment lists, one per line, and says when to read."""
+    text = strip_html_comments(fragment.markdown)
+    if not lexicon.compile_named_regex("exports", "conditional_reading").search(text):
+        return set()
+    entries = (find_named_paths(line) for line in text.split("\n"))
+    described = (words for words in entries if len(words) > _MIN_ENTRY_WORDS)
+    listed = {word for words in described for word in words if word in paths} - {fragment.source}
+    return listed if len(listed) >= _MIN_INDEX_ENTRIES else set()

@@ -5,14 +5,15 @@ source that a tool already loads by itself is not exported to it, and neither is
 read in the generated part of `AGENTS.md`. Where a duplicate cannot be avoided, there is a warning.
 """
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from kei_pipeline.agents.selection import FragmentCatalog
+from kei_pipeline.agents.targets.codex_limit import CodexLimit, explain_indexed_rules
 from kei_pipeline.agents.targets.loaded_files import LoadedSources, ToolFiles
 from kei_pipeline.agents.targets.missing_sources import MissingSourceFinder, exclude_fragments
 from kei_pipeline.agents.targets.output_plan import OutputPlan
+from kei_pipeline.agents.targets.pointers import find_named_paths
 from kei_pipeline.agents.targets.rule_files import (
     ContextFileRegion,
     ExportedSource,
@@ -24,7 +25,6 @@ from kei_pipeline.agents.targets.rule_files import (
     find_tool_glob_limitations,
     plan_rule_file,
     render_rules_index,
-    size_with_crlf,
 )
 from kei_pipeline.agents.targets.skills import SkillPlanner
 from kei_pipeline.agents.targets.tools import (
@@ -41,12 +41,12 @@ from kei_pipeline.agents.targets.tools import (
 )
 from kei_pipeline.outputs.markers import REGION_END, is_generated, is_generated_region_edited
 from kei_pipeline.sources.gemini_syntax import find_gemini_imports
-from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
+from kei_pipeline.sources.git import try_git
+from kei_pipeline.sources.tool_files import find_claude_files_above
 from kei_pipeline.store.outputs import load_fragment_priorities
 from kei_pipeline.text.markdown import has_visible_text
 
 _AGENTS_MD_IMPORT = "@./AGENTS.md"
-_PATH = re.compile(r"[\w./-]*\w")
 # Claude Code ignores a file that has only comments, so the first line must be visible.
 _CLAUDE_MD_PLACEHOLDER = (
     "The rules of this project are in `.claude/rules/`.\n"
@@ -112,6 +112,12 @@ class RuleExportPlanner:
             else:
                 self._plan_rule_files(tool, missing)
         self._skills.warn_about_ignored_skills()
+        for path, count in self._missing.index_sizes.items():
+            message = (
+                f"this file says when to read {count} rule files, so kei does not copy them;"
+                " to load one in every session, import it with `@`"
+            )
+            self._plan.warn(message, path)
         if has_region:
             self._handle_duplicates()
         if CLAUDE in tools:
@@ -121,19 +127,14 @@ class RuleExportPlanner:
         """Return the fragments that a tool gives every agent in full. Call `plan_rules` first."""
         if tool.rules_folder or (tool is CODEX and not self._codex_reads_all):
             return set()
-        paths = self._tool_files.add_imports(tool, self._tool_files.list_context_files(tool))
-        texts = {path: self._files.text(path) or "" for path in paths}
-        region = self._plan.regions.get(resolve_output_path(self._workspace, tool.context_file))
-        if tool.import_depth and (region or "").startswith(_AGENTS_MD_IMPORT):
-            imported = self._tool_files.add_imports(tool, [CODEX.context_file], depth=1)
-            texts |= {path: self._files.text(path) or "" for path in imported}
-        if any(map(is_generated_region_edited, texts.values())):  # kei does not update it
-            return set()
-        names = {name for path in texts for name in self._inlined_by_file.get(path, ())}
+        paths = self._native.find_root_context_files(tool)
+        if any(is_generated_region_edited(self._files.text(path) or "") for path in paths):
+            return set()  # kei does not update such a region
+        names = {name for path in paths for name in self._inlined_by_file.get(path, ())}
         return names.union(
             fragment.name
             for export in self._exports
-            if export.real_path in texts
+            if export.real_path in paths
             for fragment in export.fragments
             if tool is not GEMINI or self._survives_gemini_import(fragment.markdown)
         )
@@ -270,12 +271,12 @@ class RuleExportPlanner:
         missing = self._prepare_for_context_file(CODEX, self._find_missing(CODEX))
         candidates, indexed = _split_inlined_and_indexed(missing, inline_scoped=not is_shared)
         indexed = _exclude_named(indexed, self._files.read_handwritten(CODEX.context_file) or "")
-        hand_written_bytes = self._measure_hand_written_agents_md()
+        limit = CodexLimit(self._workspace, self._files)
         region = build_size_limited_region(
             candidates,
             indexed,
             rules_index_path(self._workspace, CODEX),
-            CODEX_MAX_BYTES - hand_written_bytes,
+            limit.available_bytes,
             self._load_priorities,
             for_gemini=self._native.reads_agents_md(GEMINI),
             hides_index=CLAUDE in self._tools and self._native.reads_agents_md(CLAUDE),
@@ -283,7 +284,10 @@ class RuleExportPlanner:
         self._in_agents_md = region.inlined_names
         self._indexed_in_agents_md = {export.source.path for export in indexed}
         self._add_region(CODEX, region, [*candidates, *indexed])
-        self._warn_about_agents_md(candidates, region, hand_written_bytes)
+        unread = list(limit.explain_unread_text(region))
+        self._codex_reads_all = not unread
+        for message in (*explain_indexed_rules(candidates, region), *unread):
+            self._plan.warn(message, CODEX.context_file)
         return region.body is not None
 
     def _prepare_for_context_file(
@@ -291,41 +295,6 @@ class RuleExportPlanner:
     ) -> list[ExportedSource]:
         path = resolve_output_path(self._workspace, tool.context_file)
         return [export.for_output(self._workspace.root, path) for export in exports]
-
-    def _measure_hand_written_agents_md(self) -> int:
-        """Return the most hand-written bytes in any chain of `AGENTS.md` files from the root."""
-        size_by_folder = {
-            path.removesuffix(CODEX.context_file): size_with_crlf(f"{text}\n\n")
-            for path in (CODEX.context_file, *find_nested_agents_files(self._workspace))
-            if (text := self._files.read_handwritten(path))
-        }
-        chains = (
-            sum(size for parent, size in size_by_folder.items() if folder.startswith(parent))
-            for folder in size_by_folder
-        )
-        return max(chains, default=0)
-
-    def _warn_about_agents_md(
-        self, candidates: list[ExportedSource], region: ContextFileRegion, hand_written_bytes: int
-    ) -> None:
-        warn = partial(self._plan.warn, path=CODEX.context_file)
-        limit = f"Codex reads only {CODEX_MAX_BYTES:,} bytes"
-        total = sum(len(export.fragment_names) for export in candidates)
-        if linked := total - len(region.inlined_names):
-            size = sum(len(each.markdown.encode()) for e in candidates for each in e.fragments)
-            warn(
-                f"{limit}, but the rules take {size:,}. The highest-priority rules are included in"
-                f" full; the rest ({linked} of {total} fragments) are linked from an index"
-            )
-        if hand_written_bytes + size_with_crlf(region.body or "") > CODEX_MAX_BYTES:
-            self._codex_reads_all = False
-            warn(
-                f"{limit} and ignores the rest; shorten the hand-written text of your AGENTS.md"
-                f" files, which takes up to {hand_written_bytes:,} bytes"
-            )
-        if self._files.text("AGENTS.override.md") is not None:
-            self._codex_reads_all = False
-            warn("Codex does not read this file while AGENTS.override.md exists")
 
     def _plan_gemini_md(self, missing: list[ExportedSource]) -> None:
         path = resolve_output_path(self._workspace, GEMINI.context_file)
@@ -358,6 +327,8 @@ class RuleExportPlanner:
         if region.separate_index is not None:
             index_path = rules_index_path(self._workspace, tool)
             self._plan.add_index_file(index_path, region.separate_index)
+            if try_git(self._workspace.root, "check-ignore", index_path):
+                self._plan.warn(f"git ignores this file, but {path} refers to it", index_path)
         limitation = (
             "cannot load a rule only for certain files or tasks,"
             f" so {tool.context_file} describes when these rules apply"
@@ -411,7 +382,7 @@ class RuleExportPlanner:
 
 def _exclude_named(exports: Iterable[ExportedSource], text: str) -> list[ExportedSource]:
     """Leave out of an index the files that a tool's own context already sends it to."""
-    named = {path.removeprefix("./") for path in _PATH.findall(text)}
+    named = find_named_paths(text)
     return [export for export in exports if export.source.path not in named]
 
 

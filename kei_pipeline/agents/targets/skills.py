@@ -31,7 +31,7 @@ from kei_pipeline.sources.read_file import list_visible_dir_entries
 from kei_pipeline.text.slugs import make_unique_name, slugify
 
 _MAX_NAME_LENGTH = 58  # a name may have 64 characters, and a number may be added
-_MAX_DESCRIPTION_LENGTH = 1024
+MAX_DESCRIPTION_LENGTH = 1024
 _MAX_COPIED_CHARACTERS = 2000
 CLAUDE_COMMANDS_FOLDER = ".claude/commands"  # a skill hides the command that has its name
 # In a skill, Claude Code runs each command that follows `!`, and substitutes these variables.
@@ -104,9 +104,8 @@ class SkillPlanner:
         path = f"{folder}/{name}/{SKILL_FILE}"
         readers = [tool for tool, folders in self._folders.items() if folder in folders]
         also_loading = [tool for tool in readers if self._native.loads(tool, export.real_path)]
-        is_link = any(tool in self._tools for tool in also_loading) or self._is_long_tool_file(
-            export
-        )
+        is_listed_twice = any(tool in self._tools for tool in also_loading)
+        is_link = is_listed_twice or self._is_long_tool_file(export)
         for tool in () if is_link else also_loading:
             limitation = (
                 f"also lists the skills in {folder}/, so it has these rules twice;"
@@ -141,8 +140,7 @@ class _TakenSkillNames(Container[str]):
         """Return a name that the Agent Skills specification allows."""
         path = PurePosixPath(export.source.path)
         title = path.parent.name if path.name == SKILL_FILE else export.source.slug
-        ascii_title = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
-        name = slugify(ascii_title)[-_MAX_NAME_LENGTH:].strip("-") or "rules"
+        name = slugify_skill_name(title)[-_MAX_NAME_LENGTH:].strip("-") or "rules"
         if not self._is_only_used_by(name, Path(export.real_path)):
             name = make_unique_name(name, self)
         self._reserved.add(name)
@@ -164,6 +162,11 @@ class _TakenSkillNames(Container[str]):
         return os.path.lexists(path)
 
 
+def slugify_skill_name(title: str) -> str:
+    """Return a slug of the ASCII characters that a skill's name may have. It may be empty."""
+    return slugify(unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode())
+
+
 def _render_skill(name: str, export: ExportedSource, *, is_link: bool, for_claude: bool) -> str:
     path = export.source.path
     body = export.render_markdown()
@@ -178,5 +181,5 @@ def _describe_skill(export: ExportedSource) -> str:
     topic = source.title or export.fragments[0].heading or source.slug
     text = " ".join((source.description or f"Use when the task involves: {topic}").split())
     paths = source.selector.paths
-    scope = f" (for {join_as_code_spans(paths)})"[: _MAX_DESCRIPTION_LENGTH // 2] if paths else ""
-    return text[: _MAX_DESCRIPTION_LENGTH - len(scope)] + scope
+    scope = f" (for {join_as_code_spans(paths)})"[: MAX_DESCRIPTION_LENGTH // 2] if paths else ""
+    return text[: MAX_DESCRIPTION_LENGTH - len(scope)] + scope

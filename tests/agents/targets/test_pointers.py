@@ -45,3 +45,23 @@ def test_a_link_among_instructions_also_needs_no_copy_for_claude(project):
     assert project.json("build", "--target=claude")["outputs"]["written"] == []
     project.kei("build", "--target=codex")
     assert "Never force a push." in project.read("AGENTS.md")
+
+
+@pytest.mark.parametrize(
+    ("opening", "folder", "copied"),
+    [
+        ("Read the relevant file first.", "rules", ["other"]),
+        ("Follow all of these.", "rules", ["api", "db", "other", "ui"]),
+        ("Read the relevant file first.", ".claude/rules", ["api", "db", "other", "ui"]),
+        ("Read the relevant file first, and @rules/db.md", "rules", ["db", "other"]),
+    ],
+)
+def test_files_that_agents_md_says_when_to_read_are_not_copied(project, opening, folder, copied):
+    names = ("api", "db", "ui")
+    for name in (*names, "other"):
+        project.write(f"{folder}/{name}.md", f"Keep the {name} small.\n")
+    entries = "".join(f"- `{folder}/{name}.md`: changing the {name}\n" for name in names)
+    project.write("AGENTS.md", f"## Index\n\n{opening}\n\n{entries}")
+    warnings = project.kei("build", "--target=cursor").stderr
+    assert sorted(file.stem for file in project.root.glob(".cursor/rules/*")) == copied
+    assert ("so kei does not copy them" in warnings) == ("api" not in copied)

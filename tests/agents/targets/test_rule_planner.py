@@ -512,3 +512,26 @@ def test_the_index_is_hidden_from_claude_code_if_it_gets_the_rules(project, othe
     assert "- `rules/db.md`: for `db/**`" in agents_md
     assert ("rules/" not in strip_html_comments(agents_md)) == is_hidden
     assert "rollback" not in project.read("GEMINI.md")
+
+
+def test_a_linked_agents_md_counts_once_towards_codexs_limit(project):
+    project.write("docs/AGENTS.md", "A word.\n" * 2500)
+    (project.root / "AGENTS.md").symlink_to("docs/AGENTS.md")
+    assert "Codex reads only" not in build(project, "codex")
+
+
+def test_a_block_that_starts_both_context_files_does_not_prevent_an_import(project):
+    project.write("CLAUDE.md", "Plan first.\n")
+    project.write("AGENTS.md", "Plan first.\n\nUse tabs.\n")
+    build(project, "claude", "codex")
+    assert "@./AGENTS.md" in project.read("CLAUDE.md")
+    assert files_containing(project, "Use tabs.") == ["AGENTS.md"]
+    assert project.read("AGENTS.md").count("Plan first.") == 1
+
+
+def test_an_index_file_that_git_ignores_is_reported(project):
+    project.write(".gitignore", ".codex/\n")
+    project.write("AGENTS.md", "A word.\n" * 5000)
+    project.write("web/AGENTS.md", "Use tabs.\n")
+    project.commit("Add rules")
+    assert ".codex/rules-index.md: git ignores this file" in build(project, "codex")

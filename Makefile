@@ -39,6 +39,7 @@ bench: .venv/.installed $(PEERS)/.installed ## Compare kei with Ruler, rulesync 
 	@test -d "$(RULES)" || { echo "skipped: name a folder of rule files with RULES=" >&2; exit 2; }
 	PATH="$(PEERS)/bin:$$PATH" $(BIN)/python benchmarks/build.py "$(RULES)" --peers $(PEERS)/node_modules/.bin
 	PATH="$(PEERS)/bin:$$PATH" $(BIN)/python benchmarks/check.py "$(RULES)"
+	$(BIN)/python benchmarks/hook_startup.py
 	$(BIN)/python benchmarks/hook.py "$(RULES)"
 
 $(PEERS)/.installed:

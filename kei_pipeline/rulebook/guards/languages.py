@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from kei_pipeline import lexicon
+from kei_pipeline.patterns import lazy_pattern
 
 AST_GREP_LANGUAGES = frozenset(
     """bash c cpp csharp css dart elixir go haskell hcl html java javascript json kotlin lua nix
@@ -41,10 +42,13 @@ _STRINGS_BY_LANGUAGE = {
     ),
     **dict.fromkeys(("ruby", "php"), (_HERE_DOCUMENT, *_STRINGS)),
 }
-_JS_TEMPLATE = (re.compile("`"), re.compile(r"\$\{([^{}]*)\}"))
+_JS_TEMPLATE = (lazy_pattern("`"), lazy_pattern(r"\$\{([^{}]*)\}"))
 _INTERPOLATIONS = {
     **dict.fromkeys(("javascript", "typescript"), _JS_TEMPLATE),
-    "python": (re.compile(r"(?i)(?<=\bf)|(?<=\bfr)|(?<=\brf)"), re.compile(r"(?<!\{)\{([^{}]*)\}")),
+    "python": (
+        lazy_pattern(r"(?i)(?<=\bf)|(?<=\bfr)|(?<=\brf)"),
+        lazy_pattern(r"(?<!\{)\{([^{}]*)\}"),
+    ),
 }
 """Per language, the start of a string that can contain code, and the pattern of that code."""
 _STRING_OPENERS = "\"'`<"

@@ -273,7 +273,7 @@ def _unquote_shell_word(node: "SgNode") -> str:
     match node.kind():
         case "command_name" | "concatenation":
             return "".join(map(_unquote_shell_word, node.children()))
-        case "word":
+        case "word" if "\\" in text:
             return re.sub(r"\\(.)", r"\1", text)
         case "raw_string":
             return text[1:-1]
@@ -298,7 +298,7 @@ def _strip_wrapper_commands(words: Sequence[str]) -> tuple[str, ...]:
     """Remove leading assignments and wrappers, and reduce the program to its base name."""
     while words:
         program = posixpath.basename(words[0])
-        if _ASSIGNMENT.match(words[0]):
+        if "=" in words[0] and _ASSIGNMENT.match(words[0]):
             words = words[1:]
         elif program in _WRAPPERS and (program, *words[1:2]) != ("command", "-v"):
             rest = _skip_options(words[1:], _WRAPPERS[program])[program == "timeout" :]

@@ -16,11 +16,6 @@ from measure import KEI, make_scratch_environment, measure_command, measure_medi
 CODE = "import os\n\n\ndef load(name):\n    print(name)\n    return eval(os.environ[name])\n" * 10
 PROSE = "We simply leverage the cache, e.g. when a page is slow. It will be cleared daily.\n\n" * 20
 PROMPT = "Add tests for the Python code that handles errors when we store API secrets in a file"
-LONG_PROMPT = """Our checkout service returns an error when two users update the same order. Find
-the cause in the database code, add a test that shows it, and fix it without changing the API.
-Check performance too, keep the logging as it is, update the documentation and the configuration
-files, follow the project's naming and security practices, then run the build and write a summary
-of each function, class and type that you changed, with examples for the team to review."""
 
 
 def make_workspace(rules, copies, root, env):
@@ -37,7 +32,6 @@ def make_workspace(rules, copies, root, env):
 
 def make_events():
     yield "A prompt", {"hook_event_name": "UserPromptSubmit", "prompt": PROMPT}
-    yield "A long prompt", {"hook_event_name": "UserPromptSubmit", "prompt": LONG_PROMPT}
     for name in ("app.py", "guide.md"):
         written = {"tool_name": "Write", "tool_input": {"file_path": name}}
         yield f"Writing {name}", {"hook_event_name": "PostToolUse", **written}

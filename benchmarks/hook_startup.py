@@ -9,8 +9,9 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from measure import make_scratch_environment, measure_command, measure_medians
+from measure import make_scratch_environment, measure_command
 
 KEI = Path(sys.executable).with_name("kei")
 
@@ -95,22 +96,24 @@ def run_hook(command, event, expected, root, env):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=21)
+    parser.add_argument("--runs", type=int, default=61)
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as scratch:
         env, root = make_scratch_environment(scratch), Path(scratch, "project").resolve()
         make_workspace(root, env)
         hook = [KEI, "hook", "--no-model", "--fail-on", "guard"]
         minimal = partial(run_hook, [sys.executable, "minimal_hook.py"], {}, "", root, env)
-        measurements = {"The minimal hook": minimal} | {
+        cases = {"The minimal hook": minimal} | {
             name: partial(run_hook, hook, event | {"session_id": name}, expected, root, env)
             for name, event, expected in make_cases()
         }
-        costs = measure_medians(measurements, runs)
+        # The cases take turns, after a round to warm up. Each is compared within its round.
+        rounds = [{name: run().cpu_seconds for name, run in cases.items()} for _ in range(runs + 1)]
     print("| Event | CPU time | Ratio |\n|---|---|---|")
-    for name, cost in costs.items():
-        ratio = cost.cpu_seconds / costs["The minimal hook"].cpu_seconds
-        print(f"| {name} | {cost.cpu_seconds * 1000:.0f} ms | {ratio:.2f} |")
+    for name in cases:
+        seconds = median(costs[name] for costs in rounds[1:])
+        ratio = median(costs[name] / costs["The minimal hook"] for costs in rounds[1:])
+        print(f"| {name} | {seconds * 1000:.0f} ms | {ratio:.2f} |")
 
 
 if __name__ == "__main__":

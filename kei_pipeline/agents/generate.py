@@ -18,9 +18,11 @@ from kei_pipeline.outputs.snapshot import OutputLocation, OutputSnapshot, snapsh
 from kei_pipeline.sources.agent_sources import AgentSources
 from kei_pipeline.store import Store
 from kei_pipeline.store.outputs import (
+    AgentFailure,
     AgentFragment,
     AgentRow,
     load_output_hashes,
+    replace_agent_failures,
     replace_agents,
     save_cut_rule_ids,
     save_output_hashes,
@@ -52,9 +54,10 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
     """Bring every output up to date, and update `snapshot` to match."""
     workspace, settings = job.workspace, job.workspace.settings
     catalog = FragmentCatalog(job.store, share_personal=settings.export_personal)
-    assembly = AgentAssembler(
+    assembler = AgentAssembler(
         workspace, job.agent_sources, catalog, exports_to_claude=CLAUDE in job.tools
-    ).assemble_all()
+    )
+    assembly = assembler.assemble_all()
 
     agents_folder = resolve_output_path(workspace, settings.agents_out)
     subfolders = {
@@ -93,6 +96,7 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
         reconciler.remove_empty_folders(result.removed, roots)
         save_output_hashes(job.store, reconciler.hashes, reconciler.build_stat_cache(plan.files))
         _save_agents_to_store(catalog, assembly.agents, agents_folder, failed_manifests)
+        _save_agent_failures(job, assembler.agent_names, assembly.failures)
 
     warnings = dict.fromkeys([*assembly.warnings, *plan.warnings, *result.warnings])
     result = result._replace(warnings=tuple(warnings), failures=tuple(assembly.failures))
@@ -130,6 +134,17 @@ def _save_agents_to_store(
             )
     replace_agents(catalog.store, rows, fragments, failed_manifests)
     save_cut_rule_ids(catalog.store, {agent.manifest.name: agent.cut_rule_ids for agent in agents})
+
+
+def _save_agent_failures(job: GenerationJob, names: list[str], failures: list[Notice]) -> None:
+    """`names` has the name of each manifest's agent, in the order of the manifests."""
+    by_manifest = {failure.path: failure for failure in failures}
+    rows = [
+        AgentFailure(file.path, name, failure.line, failure.message)
+        for file, name in zip(job.agent_sources.manifests, names, strict=True)
+        if (failure := by_manifest.get(file.path))
+    ]
+    replace_agent_failures(job.store, rows)
 
 
 def _make_agent_row(agent: AssembledAgent, folder: str, catalog: FragmentCatalog) -> AgentRow:

@@ -78,10 +78,15 @@ class RuleAudit:
 @dataclass(frozen=True)
 class AuditReport:
     rules: tuple[RuleAudit, ...]
-    commits: int
+    tested_commits: Sequence[PastCommit]
+    """The recent commits, newest first."""
     newly_muted: Mapping[str, str]
     """The reason for muting each derived guard that this audit found noisy, by rule id."""
     warnings: tuple[Notice, ...] = ()
+
+    @property
+    def commits(self) -> int:
+        return len(self.tested_commits)
 
     @property
     def counts(self) -> dict[EnforcementStatus, int]:
@@ -146,7 +151,7 @@ def audit_rules(
         agents = by_agents.get(rule_id, NO_AGENT_FINDINGS)
         audits.append(RuleAudit(rule, status, reason, commits, examples, agents))
     audits.sort(key=lambda audit: (audit.rule.source, audit.rule.line))
-    return AuditReport(tuple(audits), len(backtest.commits), noisy, guards.warnings)
+    return AuditReport(tuple(audits), backtest.commits, noisy, guards.warnings)
 
 
 def _determine_rule_audit_status(

@@ -90,12 +90,17 @@ class Store:
         finally:
             self._connection.rollback()
 
+    @property
+    def is_writable(self) -> bool:
+        """Whether the permissions of the file and its folder allow a write."""
+        return all(os.access(path, os.W_OK) for path in (self.path, self.path.parent))
+
     def can_write_now(self, wait_seconds: float = 0) -> bool:
         """Return whether the store is writable and not locked by another process."""
         in_memory = not self.execute("PRAGMA database_list")[0]["file"]
         if in_memory or self._connection.in_transaction:
             return True
-        if not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent)):
+        if not self.is_writable:
             return False
         self.execute(f"PRAGMA busy_timeout = {round(wait_seconds * 1000)}")
         try:

@@ -40,6 +40,15 @@ class AgentFragment(NamedTuple):
     tokens: int
 
 
+class AgentFailure(NamedTuple):
+    """An agent that the last build could not assemble."""
+
+    manifest: str
+    agent: str
+    line: int | None
+    message: str
+
+
 def load_output_hashes(store: Store) -> dict[str, tuple[str, str]]:
     """Return (hash of the inputs, hash of the content) for each generated file, by path."""
     rows = store.execute("SELECT path, stamp, digest FROM outputs")
@@ -72,6 +81,16 @@ def load_agent_fragments(store: Store, agent: str) -> list[AgentFragment]:
     """Return the fragments of an agent, in the order of its prompt."""
     query = "SELECT * FROM agent_fragments WHERE agent = ? ORDER BY position"
     return [AgentFragment(*row) for row in store.execute(query, (agent,))]
+
+
+def load_agent_failures(store: Store) -> list[AgentFailure]:
+    query = "SELECT * FROM agent_failures ORDER BY manifest"
+    return [AgentFailure(*row) for row in store.execute(query)]
+
+
+def replace_agent_failures(store: Store, failures: Iterable[AgentFailure]) -> None:
+    store.execute("DELETE FROM agent_failures")
+    store.execute_many("INSERT INTO agent_failures VALUES (?, ?, ?, ?)", failures)
 
 
 def find_agents_using_fragment(store: Store, fragment: str) -> list[AgentFragment]:

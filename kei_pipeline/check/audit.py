@@ -71,7 +71,7 @@ class RuleAudit:
             "commits": self.commits,
             "broken": len(self.violations),
             "examples": examples,
-            "agents": self.agents._asdict(),
+            "agents": self.agents._asdict() | {"clients": list(self.agents.clients)},
         }
 
 

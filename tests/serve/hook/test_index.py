@@ -112,7 +112,7 @@ def test_a_busy_store_delays_no_denial_and_loses_no_record(indexed):
 @pytest.mark.parametrize(
     ("event", "also_unused"),
     [
-        (command_event("cd a && npm test 2>&1 | tail"), {"pathlib", "kei_pipeline.records"}),
+        (command_event("cd a && npm test 2>&1 | tail"), {"kei_pipeline.records"}),
         (command_event("ls > list.txt"), {"tomllib"}),
         (
             {

@@ -61,24 +61,40 @@ CREATE VIEW rule_precision AS
     ORDER BY precision, marked_wrong DESC, rule;
 COMMENT ON VIEW rule_precision IS 'The share of each rule''s findings that were marked right';
 
+-- Feedback and the removal of a rule close a finding at once, without waiting for the next check.
 CREATE VIEW finding_history AS
-    SELECT findings.id AS finding,
-           arg_max(coalesce(aliases.target, findings.rule), report) AS rule,
-           arg_max(statement, report) AS statement,
-           arg_max(findings.path, report) AS path,
-           arg_max(line, report) AS line,
-           arg_max(quote, report) AS quote,
-           arg_max(found_by, report) AS found_by,
-           min(checked_at) AS first_found_at,
-           max(checked_at) AS last_found_at,
-           bool_or(reports.latest = 1 AND reports.path NOT LIKE 'commit:%') AS is_open,
-           any_value(verdict) AS verdict
-    FROM findings
-    JOIN reports ON reports.key = report
-    LEFT JOIN aliases ON aliases.alias = findings.rule
-    LEFT JOIN feedback ON feedback.finding = findings.id AND feedback.latest = 1
-    GROUP BY findings.id
-    ORDER BY first_found_at, path, line;
+    WITH reported AS (
+        SELECT tracked AS key, max(checked_at) AS last_found_at,
+               min(committed_at) AS first_committed_at
+        FROM tracked_finding_ids JOIN findings USING (id) JOIN reports ON reports.key = report
+        LEFT JOIN panels ON panels.report = regexp_extract(reports.path, '^commit:[0-9a-f]+')
+        GROUP BY tracked
+    ), marked AS (
+        -- A check honours `wrong` only while the path and the text around the quote are the same.
+        SELECT tracked AS key,
+               arg_max(verdict, feedback.key) AS verdict,
+               arg_max(given_at, feedback.key) AS given_at
+        FROM feedback JOIN tracked_finding_ids ON tracked_finding_ids.id = finding
+        JOIN tracked_findings ON tracked_findings.key = tracked
+        WHERE latest = 1 AND (verdict = 'right' OR feedback.spot = tracked_findings.spot)
+        GROUP BY tracked
+    ), history AS (
+        SELECT *, coalesce(target, rule) AS current_rule,
+               CASE WHEN status != 'open' THEN status
+                    WHEN verdict = 'wrong' THEN 'silenced'
+                    WHEN current_rule IN (SELECT id FROM rules UNION SELECT name FROM fragments)
+                        THEN 'open'
+                    ELSE 'dropped' END AS current_status
+        FROM tracked_findings LEFT JOIN reported USING (key) LEFT JOIN marked USING (key)
+        LEFT JOIN aliases ON alias = rule
+    )
+    SELECT id AS finding, current_rule AS rule, statement, path, line, quote, found_by,
+           first_found_at, greatest(first_found_at, last_found_at) AS last_found_at,
+           current_status = 'open' AS is_open, verdict, current_status AS status,
+           if(current_status = 'silenced', coalesce(closed_at, given_at), closed_at) AS closed_at,
+           first_committed_at
+    FROM history
+    ORDER BY first_found_at, path, line, key;
 COMMENT ON VIEW finding_history IS 'One row per finding, across all reports';
 
 CREATE VIEW most_broken AS

@@ -185,7 +185,7 @@ class Rulebook:
         """Check files and folders. Without any, check those in the `check.paths` setting."""
         workspace = self._workspace
         if not files:
-            return self._run_check(load_default_targets(workspace), use_model)
+            return self._run_check(load_default_targets(workspace), use_model, is_all=True)
         paths = [workspace.absolute(file) for file in files]
         return self._run_check(load_targets_from_paths(workspace, paths), use_model)
 
@@ -233,8 +233,11 @@ class Rulebook:
         """
         return cast(AuditResult, audit_workspace(self._workspace, write=write).as_json())
 
-    def _run_check(self, targets: list[CheckTarget], use_model: bool) -> CheckResult:
-        report = check_targets(self._workspace, targets, CheckOptions(model=use_model))
+    def _run_check(
+        self, targets: list[CheckTarget], use_model: bool, is_all: bool = False
+    ) -> CheckResult:
+        options = CheckOptions(model=use_model)
+        report = check_targets(self._workspace, targets, options, covers_workspace=is_all)
         return cast(CheckResult, report.as_json())
 
 

@@ -28,6 +28,7 @@ from kei_pipeline.check.scope import (
 )
 from kei_pipeline.check.suppression import FindingSuppressor
 from kei_pipeline.check.targets import CheckTarget
+from kei_pipeline.check.tracking import FindingTracker
 from kei_pipeline.hashing import digest
 from kei_pipeline.limits import MAX_FINDINGS
 from kei_pipeline.notices import Notice
@@ -37,7 +38,11 @@ from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.sources.git import format_timestamp
 from kei_pipeline.store import Store
-from kei_pipeline.store.reports import insert_check_report, is_latest_check_report
+from kei_pipeline.store.reports import (
+    insert_check_report,
+    is_latest_check_report,
+    save_tracked_finding,
+)
 from kei_pipeline.store.rulebook import load_rule_ids_by_selector
 from kei_pipeline.workspace import Workspace
 
@@ -157,6 +162,7 @@ class Checker:
             near_misses=tuple(near_misses) if show_model else (),
             model=model,
             answered_all=judged.answered_all,
+            unfiltered=not self._options.suppress or (show_model and not judged.trusted),
         )
 
     def _check_action(self, target: CheckTarget) -> TargetCheckResult:
@@ -176,39 +182,52 @@ class Checker:
 
 
 def check_targets(
-    workspace: Workspace, targets: Iterable[CheckTarget], options: CheckOptions = DEFAULT_OPTIONS
+    workspace: Workspace,
+    targets: Iterable[CheckTarget],
+    options: CheckOptions = DEFAULT_OPTIONS,
+    *,
+    covers_workspace: bool = False,
 ) -> CheckReport:
-    """Check the targets against the current rule files, and save the report."""
-    return check_and_save(
-        workspace, lambda store: Checker(store, workspace, options).check(targets)
-    )
+    """Check the targets against the current rule files, and save the report.
+
+    Set `covers_workspace` if they are the files of `paths` under [check]. The findings in all other
+    files are then closed.
+    """
+
+    def check(store: Store) -> CheckReport:
+        report = Checker(store, workspace, options).check(targets)
+        return replace(report, covers_workspace=covers_workspace)
+
+    return check_and_save(workspace, check)
 
 
 def check_and_save(workspace: Workspace, check: Callable[[Store], CheckReport]) -> CheckReport:
     """Bring the store up to date with the rule files, call `check`, and save its report."""
     with open_synced_store(workspace) as (store, warnings):
         report = check(store)
-        save_check_report(store, report)
+        save_check_report(store, workspace, report)
     return report.with_warnings(warnings)
 
 
-def save_check_report(store: Store, report: CheckReport) -> None:
-    """Save each result that differs from the latest for its path. If none does, take no lock.
+def save_check_report(store: Store, workspace: Workspace, report: CheckReport) -> None:
+    """Save each result that differs from the latest for its path, and update the tracked findings.
 
-    Actions are never saved. A command may contain a secret, and the latest report for a path must
-    describe the file's text.
+    If nothing has changed, no lock is taken. Actions are never saved. A command may contain a
+    secret, and the latest report for a path must describe the file's text.
     """
     rows = [(_to_report_row(r), r) for r in report.results if not r.target.is_action]
     changed = [
         (row, result) for row, result in rows if not is_latest_check_report(store, row["digest"])
     ]
-    if not changed:
-        return
     checked_at = format_timestamp(time.time())
+    if not changed and not FindingTracker(store, workspace, report, checked_at).list_updates():
+        return
     with store.transaction():
         for row, result in changed:
             findings = ((finding, result.target.excerpt(finding)) for finding in result.findings)
             insert_check_report(store, row | {"checked_at": checked_at}, findings)
+        for update in FindingTracker(store, workspace, report, checked_at).list_updates():
+            save_tracked_finding(store, *update)
 
 
 def _to_report_row(result: TargetCheckResult) -> dict[str, Any]:

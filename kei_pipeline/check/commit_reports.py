@@ -58,7 +58,7 @@ def check_new_commits(
             options.progress(done, len(commits), commit.subject)
             checker = GitChangeChecker(store, _with_commit_budget(workspace, commit), quiet_options)
             report = checker.check_commits(commit.sha)
-            added.append(_save_commit_results(store, commit, report))
+            added.append(_save_commit_results(store, workspace, commit, report))
             warnings += report.warnings
         stored = load_commit_reports(store)
     version = digest(repr(stored), repr(reef.lanes))
@@ -82,7 +82,9 @@ def _save_drift_lanes(store: Store, reef: ProjectAreaMap) -> None:
         replace_dashboard_map_lanes(store, rows)
 
 
-def _save_commit_results(store: Store, commit: Commit, report: CheckReport) -> CommitCheckReport:
+def _save_commit_results(
+    store: Store, workspace: Workspace, commit: Commit, report: CheckReport
+) -> CommitCheckReport:
     label = commit_label(commit.sha)
     drift = report.drift.as_json() if report.drift else {}
     commit_report = CommitCheckReport(
@@ -100,7 +102,7 @@ def _save_commit_results(store: Store, commit: Commit, report: CheckReport) -> C
     )
     results = tuple(_prefix_path(label, result) for result in report.results)
     with store.transaction():
-        save_check_report(store, replace(report, results=results))
+        save_check_report(store, workspace, replace(report, results=results))
         save_commit_report(store, commit_report)
     return commit_report
 

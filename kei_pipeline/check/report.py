@@ -92,6 +92,8 @@ class TargetCheckResult:
     """The model's name, or an empty string if the model was disabled."""
     answered_all: bool = False
     """Whether the model answered for every rule it was given, even if it is not trusted."""
+    unfiltered: bool = False
+    """Whether the findings include those that are normally suppressed or hidden."""
 
     @property
     def coverage(self) -> float:
@@ -109,6 +111,8 @@ class CheckReport:
     """The decisions that the findings cite."""
     context: tuple[ChunkPromptContext, ...] = ()
     """Empty unless `show_context` was set."""
+    covers_workspace: bool = False
+    """Whether the targets are exactly the files of `paths` under [check]."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -120,7 +124,9 @@ class CheckReport:
 
     @property
     def coverage(self) -> float:
-        """The share of the applicable rules that were checked."""
+        """The share of the applicable rules that were checked, or 0 if there was no target."""
+        if not self.results:
+            return 0.0
         covered = sum(result.covered for result in self.results)
         return _coverage_ratio(covered, sum(result.rules for result in self.results))
 
@@ -152,7 +158,7 @@ class CheckReport:
             omitted.append(f"{self.hidden} hidden because the model has not passed its self-test")
         if omitted:
             summary += f" ({', '.join(omitted)})"
-        if self.results and all(result.target.is_action for result in self.results):
+        if all(result.target.is_action for result in self.results):
             return summary
         summary += f"; {math.floor(round(self.coverage * 100, 2))}% of applicable rules checked"
         return summary if self.grade is None else f"{summary}; grade {self.grade}/100"

@@ -73,7 +73,9 @@ def run_check(workspace: Workspace, request: CheckRequest, options: CheckOptions
 
     targets = [] if request.is_for_git else _load_check_targets(workspace, request)
     if not request.is_for_git and request.intent is None and request.placement is None:
-        return check_targets(workspace, targets, options)
+        return check_targets(
+            workspace, targets, options, covers_workspace=request == CheckRequest()
+        )
 
     from kei_pipeline.check.changes import GitChangeChecker
 
@@ -96,7 +98,8 @@ def check_workspace(
 ) -> WorkspaceCheckResult:
     """Check the files of `paths` under [check], and write the report to the state folder."""
     targets = load_default_targets(workspace)
-    report = check_targets(workspace, targets, CheckOptions(progress=progress))
+    options = CheckOptions(progress=progress)
+    report = check_targets(workspace, targets, options, covers_workspace=True)
     folder = make_state_dir(workspace.state_dir) / "reports"
     contents = {
         workspace.locate(folder / "check.txt"): format_report_as_text(report),

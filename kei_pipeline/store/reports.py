@@ -8,7 +8,7 @@ The `spot` column is the fingerprint of a finding, which does not depend on its 
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from kei_pipeline.records import Finding
 from kei_pipeline.store.columns import IN_JSON_LIST, decode_list_column, encode_list_column
@@ -25,6 +25,29 @@ _SELECT_LATEST_FEEDBACK = """
     SELECT key, spot, coalesce(target, rule) AS rule_id, verdict, excerpt
     FROM feedback LEFT JOIN aliases ON alias = rule WHERE latest
 """
+
+
+FindingStatus = Literal["open", "fixed", "silenced", "deleted", "dropped", "seen"]
+
+
+class TrackedFinding(NamedTuple):
+    """One finding across all reports, as last reported. It is a row of `tracked_findings`."""
+
+    key: int | None
+    """None until it is saved."""
+    id: str
+    spot: str
+    rule: str
+    statement: str
+    path: str
+    kind: str
+    line: int
+    quote: str
+    excerpt: str
+    found_by: str
+    status: FindingStatus
+    first_found_at: str
+    closed_at: str | None
 
 
 class CommitCheckReport(NamedTuple):
@@ -94,6 +117,41 @@ def find_findings_by_rule(store: Store, names: Collection[str]) -> list[dict[str
         (encode_list_column(names), encode_list_column(names)),
     )
     return list(map(dict, rows))
+
+
+# Findings across reports
+
+
+def load_tracked_findings(store: Store, rule_ids: Collection[str]) -> list[TrackedFinding]:
+    """Return the open findings, then the other findings of these rules, each by path and line."""
+    rows = store.execute(
+        "SELECT key, id, spot, coalesce(target, rule) AS current_rule, statement, path, kind, line,"
+        " quote, excerpt, found_by, status, first_found_at, closed_at"
+        " FROM tracked_findings LEFT JOIN aliases ON alias = rule"
+        f" WHERE status = 'open' OR current_rule {IN_JSON_LIST}"
+        " ORDER BY status != 'open', path, line, key",
+        (encode_list_column(rule_ids),),
+    )
+    return list(map(TrackedFinding._make, rows))
+
+
+def load_tracked_finding_keys(store: Store, finding_ids: Collection[str]) -> dict[str, int]:
+    """Return the key of the tracked finding that has or had each of these ids."""
+    query = f"SELECT id, tracked FROM tracked_finding_ids WHERE id {IN_JSON_LIST}"
+    return dict(store.execute(query, (encode_list_column(finding_ids),)))
+
+
+def save_tracked_finding(store: Store, finding: TrackedFinding, reported_id: str | None) -> None:
+    """Add or update a tracked finding, and record that `reported_id` refers to it."""
+    store.execute(
+        "INSERT OR REPLACE INTO tracked_findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        finding,
+    )
+    if reported_id:
+        store.execute(
+            "INSERT OR REPLACE INTO tracked_finding_ids VALUES (?, last_insert_rowid())",
+            (reported_id,),
+        )
 
 
 # Feedback on findings

@@ -47,6 +47,8 @@ def test_every_row_is_kept_and_still_means_the_same(old):
     assert '"simply"' in old.json("show", former_id)["statement"]
     checked = old.json("check", "docs/page.md", "--no-model")
     assert ([f["line"] for f in checked["findings"]], checked["silenced"]["feedback"]) == ([1], 1)
+    tracked = old.json("sql", "SELECT finding FROM finding_history WHERE is_open")
+    assert [row["finding"] for row in tracked] == [f["id"] for f in checked["findings"]]
 
 
 def test_a_migration_backs_up_first_and_is_all_or_nothing(old, tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
-"""The three jobs, and the definitions of the asset graph.
+"""The jobs, and the definitions of the asset graph.
 
-Each job runs in one process, because starting a process costs more than running a stage.
+Each job runs in one process, because starting a process costs more than most assets do.
 """
 
 from collections.abc import Iterable
@@ -8,38 +8,33 @@ from pathlib import Path
 
 import dagster as dg
 
-from kei_pipeline.assets import analytics, brands, reports, rulebook, sources
-from kei_pipeline.assets.resources import PipelineRunReporter, WorkspaceResource
-from kei_pipeline.assets.stage import PipelineStage
+from kei_pipeline.assets import agents, analytics, brands, inputs, reports, rulebook
+from kei_pipeline.assets.resources import (
+    MirrorResource,
+    OllamaResource,
+    ProgressDisplay,
+    StoreResource,
+    WorkspaceResource,
+    run_memory_io_manager,
+)
 
 BUILD_JOB_NAME = "build_rulebook"
 MODELS_JOB_NAME = "run_models"
 REFRESH_JOB_NAME = "refresh_all"
-JOB_NAMES = (BUILD_JOB_NAME, MODELS_JOB_NAME, REFRESH_JOB_NAME)
+AGENT_JOB_NAME = "build_agent"
+JOB_NAMES = (BUILD_JOB_NAME, MODELS_JOB_NAME, REFRESH_JOB_NAME, AGENT_JOB_NAME)
 
-_BUILD_STAGES = [
-    sources.rule_files,
-    sources.decision_files,
-    sources.commits,
-    sources.brand_files,
-    sources.manifests,
-    rulebook.fragments,
-    rulebook.registry,
-    rulebook.agents,
-]
-_MODEL_STAGES = [
-    sources.checked_files,
-    sources.blueprints,
-    sources.brand_bibles,
-    reports.embeddings,
-    reports.check_reports,
-    reports.commit_reports,
-    brands.section_rulesets,
-    brands.brand_kb,
-]
-_ANALYTICS_STAGES = [analytics.analytics_mirror, analytics.dashboard]
-
-STAGES = [*_BUILD_STAGES, *_MODEL_STAGES, *_ANALYTICS_STAGES]
+BUILD_ASSETS = (
+    *("rule_files", "decision_files", "commits", "brand_files", "manifests"),
+    *("fragments", "registry", "agents", "guards"),
+)
+MODEL_ASSETS = (
+    *("checked_files", "blueprints", "brand_bibles", "brand_kb", "embeddings", "audit"),
+    *("section_rulesets", "check_reports", "commit_reports"),
+)
+ANALYTICS_ASSETS = ("analytics_mirror", "dashboard")
+REFRESHED_ASSETS = (*BUILD_ASSETS, *MODEL_ASSETS, *ANALYTICS_ASSETS)
+"""All but the partitioned assets, whose partitions `agents` and `check_reports` update."""
 
 
 def console_log_config(level: str) -> dict[str, object]:
@@ -47,41 +42,53 @@ def console_log_config(level: str) -> dict[str, object]:
     return {"loggers": {"console": {"config": {"log_level": level}}}}
 
 
-def _stages_to_dagster_assets(stages: list[PipelineStage]) -> list[dg.AssetsDefinition]:
-    return [stage.asset for stage in stages]
-
-
 build_job = dg.define_asset_job(
     BUILD_JOB_NAME,
-    _stages_to_dagster_assets(_BUILD_STAGES + _ANALYTICS_STAGES),
+    dg.AssetSelection.assets(*BUILD_ASSETS, *ANALYTICS_ASSETS),
     config=console_log_config("WARNING"),
     description="Update the store, the agents and the mirror. Never waits for a model.",
 )
 models_job = dg.define_asset_job(
     MODELS_JOB_NAME,
-    _stages_to_dagster_assets(_MODEL_STAGES + _ANALYTICS_STAGES),
+    dg.AssetSelection.assets(*MODEL_ASSETS, *ANALYTICS_ASSETS),
     config=console_log_config("WARNING"),
-    description="Update the assets that may call a model, then the mirror.",
+    description="Update the assets that are slow or may call a model, then the mirror.",
 )
 refresh_job = dg.define_asset_job(
     REFRESH_JOB_NAME,
-    _stages_to_dagster_assets(STAGES),
+    dg.AssetSelection.assets(*REFRESHED_ASSETS),
     config=console_log_config("WARNING"),
     description="Update every asset.",
+)
+agent_job = dg.define_asset_job(
+    AGENT_JOB_NAME, [agents.agent], description="Build one agent, or fail with its error."
 )
 
 
 def asset_definitions(
-    root: Path, allow: Iterable[Path] = (), reporter: PipelineRunReporter | None = None
+    root: Path, allow: Iterable[Path] = (), progress: ProgressDisplay | None = None
 ) -> dg.Definitions:
     """Return the assets, jobs and resources for the workspace at `root`."""
+    assets = [
+        *(inputs.observe_sources, inputs.scan_source_files, inputs.commits, inputs.manifests),
+        *(inputs.checked_files, inputs.blueprints, inputs.brand_bibles),
+        *(rulebook.fragments, rulebook.registry, rulebook.guards, agents.agents, agents.agent),
+        *(reports.embeddings, reports.check_reports, reports.file_report),
+        *(reports.commit_reports, reports.audit, brands.brand_kb, brands.section_rulesets),
+        *(analytics.analytics_mirror, analytics.dashboard),
+    ]
+    workspace = WorkspaceResource(root=str(root), allow=list(map(str, allow)))
     return dg.Definitions(
-        assets=_stages_to_dagster_assets(STAGES),
-        jobs=[build_job, models_job, refresh_job],
+        assets=dg.with_source_code_references(assets),
+        asset_checks=[rulebook.no_line_lost],
+        jobs=[build_job, models_job, refresh_job, agent_job],
         resources={
-            "workspace": WorkspaceResource(root=str(root), allow=list(map(str, allow))),
-            "audience": reporter or PipelineRunReporter(),
-            "io_manager": dg.mem_io_manager,  # stages share data only through the store
+            "workspace": workspace,
+            "store": StoreResource(workspace=workspace),
+            "ollama": OllamaResource(),
+            "mirror": MirrorResource(workspace=workspace),
+            "progress": progress or ProgressDisplay(),
+            "io_manager": run_memory_io_manager,
         },
         executor=dg.in_process_executor,
     )

@@ -8,25 +8,29 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import dagster as dg
 from filelock import FileLock
 from sqlalchemy.exc import DatabaseError
 
-from kei_pipeline.app import freshness
+from kei_pipeline.app.freshness import WorkspaceInputs
+from kei_pipeline.assets.history import prune_run_history
 from kei_pipeline.assets.jobs import (
-    BUILD_JOB_NAME,
-    MODELS_JOB_NAME,
+    REFRESH_JOB_NAME,
+    REFRESHED_ASSETS,
     asset_definitions,
     console_log_config,
 )
-from kei_pipeline.assets.resources import PipelineRunReporter
-from kei_pipeline.assets.rulebook import registry
-from kei_pipeline.errors import KeiError
+from kei_pipeline.assets.metadata import read_table
+from kei_pipeline.assets.resources import ProgressDisplay
+from kei_pipeline.assets.sources import DATA_VERSION_TAG, VERSION_READERS, observe_changed_sources
+from kei_pipeline.errors import KeiError, format_error
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import make_state_dir, write_file
 from kei_pipeline.workspace import Workspace
 
@@ -39,23 +43,62 @@ _INSTANCE_SETTINGS = Path(__file__).with_name("dagster.yaml")
 _IGNORE_SUPERSEDED_WARNING = ("-W", "ignore:Function `dev_command` is superseded")
 
 
-def materialize_all_assets(workspace: Workspace, reporter: PipelineRunReporter) -> dict[str, str]:
-    """Materialize every asset in this process, and return the error of each stage that failed."""
-    definitions = asset_definitions(workspace.root, workspace.allowed, reporter)
+class AssetSummary(NamedTuple):
+    name: str
+    summary: str
+    version: str
+    counts: dict[str, int | float]
+    warnings: list[Notice]
+
+
+class RunOutcome(NamedTuple):
+    """Everything is by the name of its asset."""
+
+    assets: dict[str, AssetSummary]
+    problems: dict[str, list[Notice]]
+    """What the failed asset checks found. A check that only warns is not included."""
+    errors: dict[str, str]
+    """One line for bad input, and a traceback for a bug."""
+
+
+def materialize_all_assets(
+    workspace: Workspace, progress: ProgressDisplay, on_asset: Callable[[AssetSummary], None]
+) -> RunOutcome:
+    """Materialize every asset in this process, and call `on_asset` as each one is done."""
+    outcome = RunOutcome({}, {}, {})
+
+    @dg.success_hook
+    def report_assets(context: dg.HookContext) -> None:
+        kind = dg.DagsterEventType.ASSET_MATERIALIZATION
+        logged = context.instance.get_records_for_run(context.run_id, of_type=kind).records
+        for event in (record.asset_materialization for record in logged):
+            name = event.asset_key.to_user_string() if event else ""
+            if event and name in REFRESHED_ASSETS and name not in outcome.assets:
+                outcome.assets[name] = _summarize_asset(name, event)
+                on_asset(outcome.assets[name])
+
+    @dg.failure_hook
+    def report_error(context: dg.HookContext) -> None:
+        outputs = [name for name in context.op.output_dict if name in REFRESHED_ASSETS]
+        for name in outputs or [context.op.name]:
+            outcome.errors[name] = _describe_error(context.op_exception)
+
+    definitions = asset_definitions(workspace.root, workspace.allowed, progress)
+    job = definitions.resolve_job_def(REFRESH_JOB_NAME).with_hooks({report_assets, report_error})
     with _open_dagster_instance(workspace) as instance:
-
-        def run_job(name: str) -> dict[str, str]:
-            result = definitions.resolve_job_def(name).execute_in_process(
-                console_log_config("CRITICAL"), instance, raise_on_error=False
-            )
-            return dict(_iter_failed_step_errors(result))
-
-        if errors := run_job(BUILD_JOB_NAME) or run_job(MODELS_JOB_NAME):
-            return errors
-        if registry.last_fingerprint(instance) == freshness.fingerprint_registry(workspace).digest:
-            return {}
-        # `brand_kb` wrote files that `registry` reads.
-        return run_job(BUILD_JOB_NAME) or run_job(MODELS_JOB_NAME)
+        observe_changed_sources(instance, WorkspaceInputs(workspace), VERSION_READERS)
+        config = console_log_config("CRITICAL")
+        result = job.execute_in_process(config, instance, raise_on_error=False)
+        prune_run_history(instance)
+    for check in result.get_asset_check_evaluations():
+        if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:
+            problems = [Notice(**row) for row in read_table(check.metadata, "problems")]
+            outcome.problems.setdefault(check.asset_key.to_user_string(), []).extend(problems)
+    if not result.success and not outcome.errors:
+        outcome.errors[REFRESH_JOB_NAME] = str(
+            result.get_run_failure_event().job_failure_data.error
+        )
+    return outcome
 
 
 def choose_port(requested: int | None) -> int:
@@ -125,16 +168,23 @@ def _open_dagster_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]
         ) from error
 
 
-def _iter_failed_step_errors(result: dg.ExecuteInProcessResult) -> Iterator[tuple[str, str]]:
-    """Yield each failed step and its error: one line for bad input, a traceback for a bug."""
-    events = result.get_step_failure_events()
-    for event in events:
-        failure = event.step_failure_data
-        message = failure.user_failure_data and failure.user_failure_data.description
-        exception = failure.error and (failure.error.cause or failure.error)
-        yield str(event.step_key), message or str(exception)
-    if not result.success and not events:
-        yield result.dagster_run.job_name, result.all_events[-1].message or "failed"
+def _summarize_asset(name: str, event: dg.AssetMaterialization) -> AssetSummary:
+    values = {key: entry.value for key, entry in event.metadata.items() if "/" not in key}
+    return AssetSummary(
+        name,
+        str(values["summary"]),
+        (event.tags or {})[DATA_VERSION_TAG],
+        {key: value for key, value in values.items() if isinstance(value, int | float)},
+        [Notice(**row) for row in read_table(event.metadata, "warnings")],
+    )
+
+
+def _describe_error(error: BaseException | None) -> str:
+    if isinstance(error, dg.RetryRequested):  # it wraps the error of the last attempt
+        error = error.__cause__
+    if isinstance(error, KeiError | OSError):
+        return format_error(error)
+    return "".join(traceback.format_exception(error))
 
 
 def _probe_port(port: int) -> int:

@@ -34,6 +34,9 @@ def hold_dagster_run_lease(context: dg.InitResourceContext) -> Iterator[None]:
         yield
         return
     lease = _run_lease_path(context.instance, context.run.run_id)
+    if lease.exists():  # Dagster sets a resource up again for each resource that contains it
+        yield
+        return
     with FileLock(lease):
         try:
             yield

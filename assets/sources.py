@@ -1,101 +1,77 @@
-"""The assets that describe the inputs: the current state of the user's files and of git.
+"""The observable assets: the files and events that kei reads, but does not produce.
 
-Each one scans for itself, so that it can be materialized alone. A scan is a very small part of a
-run. `registry` scans again, so that it stores the files as they are when it runs. Its fingerprints,
-taken before and after, detect an edit made in between.
+An observation records a source's version. Dagster then marks what was built from another as stale.
 """
 
-from kei_pipeline.app import freshness
-from kei_pipeline.assets.metadata import MetadataRow, StageResult
-from kei_pipeline.assets.resources import PipelineRunReporter
-from kei_pipeline.assets.stage import pipeline_stage
-from kei_pipeline.check import request
+from collections.abc import Callable, Iterable, Iterator
+
+import dagster as dg
+
+from kei_pipeline.app.freshness import WorkspaceInputs
+from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
-from kei_pipeline.navigate.runs.runner import hash_blueprints
-from kei_pipeline.records import SourceKind
-from kei_pipeline.sources import git
-from kei_pipeline.sources.agent_sources import read_agent_sources
-from kei_pipeline.sources.brands.bibles import find_bibles, hash_bibles
-from kei_pipeline.sources.scan import scan_sources
-from kei_pipeline.text.display import pluralize
-from kei_pipeline.workspace import Workspace
 
-INPUTS_LAYER = "inputs"
-MAX_LISTED_COMMITS = 20
+DATA_VERSION_TAG = "dagster/data_version"
+
+VERSION_READERS: dict[dg.AssetKey, Callable[[WorkspaceInputs], str]] = {}
+SOURCE_SPECS: list[dg.AssetSpec] = []
 
 
-@pipeline_stage(INPUTS_LAYER)
-def rule_files(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """Rule files, the files that they import, and memory notes."""
-    return _stage_result_for_sources(workspace, "rule file", "rule", "memory")
+def _declare_source(
+    name: str, read_version: Callable[[WorkspaceInputs], str], description: str
+) -> dg.AssetKey:
+    spec = dg.AssetSpec(["source", name], description=description, group_name="sources")
+    SOURCE_SPECS.append(spec)
+    VERSION_READERS[spec.key] = read_version
+    return spec.key
 
 
-@pipeline_stage(INPUTS_LAYER)
-def decision_files(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """Decision records."""
-    return _stage_result_for_sources(workspace, "decision record", "decision")
+SETTINGS = _declare_source("settings", WorkspaceInputs.hash_settings, "The settings in kei.toml.")
+RULES = _declare_source("rules", WorkspaceInputs.hash_rules, "Rule files and memory notes.")
+DECISIONS = _declare_source("decisions", WorkspaceInputs.hash_decisions, "Decision records.")
+BRANDS = _declare_source("brands", WorkspaceInputs.hash_brands, "The folders under brands/.")
+GIT = _declare_source("git", WorkspaceInputs.hash_head, "The commit that is checked out.")
+AGENT_SOURCES = _declare_source(
+    "agent_sources", WorkspaceInputs.hash_manifests, "Manifests, blocks, roles and capabilities."
+)
+GUARDS_FILE = _declare_source("guards_toml", WorkspaceInputs.hash_guards_file, "guards.toml.")
+DOCUMENTS = _declare_source(
+    "documents", WorkspaceInputs.hash_checked_files, "The files of `paths` under [check]."
+)
+BLUEPRINT_FILES = _declare_source("blueprint_files", WorkspaceInputs.hash_blueprints, "Blueprints.")
+BIBLES = _declare_source("bibles", WorkspaceInputs.hash_bibles, "Design bibles.")
+REEF = _declare_source(
+    "reef", WorkspaceInputs.hash_reef, "reef.json, the map of a project's areas."
+)
+BASELINE = _declare_source("baseline", WorkspaceInputs.hash_baseline, "kei-baseline.json.")
+HOOK_EVENTS = _declare_source(
+    "hook_events",
+    WorkspaceInputs.hash_hook_events,
+    "The rules that hooks found coding agents breaking, and whether they then complied.",
+)
 
 
-@pipeline_stage(INPUTS_LAYER)
-def brand_files(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """Each brand's reviewed knowledge base, under brands/."""
-    return _stage_result_for_sources(workspace, "brand", "brand")
+def read_source_version(inputs: WorkspaceInputs, key: dg.AssetKey) -> str:
+    """A source that cannot be read has a version too, so that the asset that reads it fails."""
+    try:
+        return VERSION_READERS[key](inputs)
+    except (KeiError, OSError) as error:
+        return digest(str(error))
 
 
-@pipeline_stage(INPUTS_LAYER, kinds=["git"], fingerprint=freshness.fingerprint_commits)
-def commits(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """The current commit and its history."""
-    head = freshness.fingerprint_commits(workspace).inputs
-    latest = git.read_commits(workspace.root, head, MAX_LISTED_COMMITS) if head else []
-    rows: list[MetadataRow] = [
-        {"commit": c.sha[:7], "date": c.committed_at, "subject": c.subject} for c in latest
-    ]
-    return StageResult(digest(head), f"up to {head[:7]}" if head else "no commits", rows=rows)
+def observe_changed_sources(
+    instance: dg.DagsterInstance, inputs: WorkspaceInputs, keys: Iterable[dg.AssetKey]
+) -> dict[dg.AssetKey, str]:
+    """Record an observation for each source whose version is new. Return all the versions."""
+    versions = {key: read_source_version(inputs, key) for key in keys}
+    for key, version in versions.items():
+        if version not in _read_last_observed_version(instance, key):
+            observation = dg.AssetObservation(key, tags={DATA_VERSION_TAG: version})
+            instance.report_runless_asset_event(observation)
+    return versions
 
 
-@pipeline_stage(INPUTS_LAYER)
-def manifests(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """Agent manifests, and the blocks, roles and capabilities that they can use."""
-    sources = read_agent_sources(workspace)
-    rows: list[MetadataRow] = [
-        {"path": file.path, "kind": kind}
-        for kind, named in sources.parts.items()
-        for file in named.values()
-    ]
-    counts = {"manifests": len(sources.manifests), "files": len(sources.files)}
-    return StageResult(sources.digest, pluralize(len(sources.manifests), "manifest"), counts, rows)
-
-
-@pipeline_stage(INPUTS_LAYER)
-def checked_files(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """The files that match `paths` under [check]."""
-    digests = request.hash_checked_files(workspace)
-    return _stage_result_for_paths(list(digests), digest(repr(digests)), "checked file")
-
-
-@pipeline_stage(INPUTS_LAYER)
-def blueprints(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """Blueprints, which list the sections of a piece that needs brand rules."""
-    digests = hash_blueprints(workspace)
-    return _stage_result_for_paths(list(digests), digest(repr(digests)), "blueprint")
-
-
-@pipeline_stage(INPUTS_LAYER)
-def brand_bibles(workspace: Workspace, reporter: PipelineRunReporter) -> StageResult:
-    """Each brand's design bible."""
-    paths = [workspace.relative(files.bible) for files in find_bibles(workspace)]
-    return _stage_result_for_paths(paths, hash_bibles(workspace), "design bible")
-
-
-def _stage_result_for_sources(workspace: Workspace, noun: str, *kinds: SourceKind) -> StageResult:
-    files = [file for file in scan_sources(workspace).files if file.kind in kinds]
-    rows: list[MetadataRow] = [
-        {"path": file.path, "kind": file.kind, "characters": len(file.text)} for file in files
-    ]
-    version = digest(*(file.digest for file in files))
-    return StageResult(version, pluralize(len(files), noun), {"files": len(files)}, rows)
-
-
-def _stage_result_for_paths(paths: list[str], version: str, noun: str) -> StageResult:
-    rows: list[MetadataRow] = [{"path": path} for path in paths]
-    return StageResult(version, pluralize(len(paths), noun), {"files": len(paths)}, rows)
+def _read_last_observed_version(instance: dg.DagsterInstance, key: dg.AssetKey) -> Iterator[str]:
+    for record in instance.fetch_observations(key, limit=1).records:
+        if record.asset_observation:
+            yield record.asset_observation.tags.get(DATA_VERSION_TAG, "")

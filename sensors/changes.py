@@ -1,35 +1,38 @@
-"""The sensors that start a job when files or commits have changed.
+"""The sensors that observe the sources, and materialize the assets that a change has reached.
 
-A sensor compares the workspace with the fingerprints of the last materializations. It keeps no
-cursor and sets no run key: remembering the last state seen would miss an edit that is undone, and
-would never retry a failure.
+A sensor compares the workspace with the last materializations. A build has no run key: remembering
+the last state seen would miss an edit that is undone, and would never retry a failure.
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
 
 import dagster as dg
 
-from kei_pipeline.assets import brands, reports, rulebook, sources
+from kei_pipeline.assets import jobs
+from kei_pipeline.assets.agents import FAILED_AGENTS_KEY, agent, agents
+from kei_pipeline.assets.history import prune_run_history
 from kei_pipeline.assets.jobs import (
+    AGENT_JOB_NAME,
     BUILD_JOB_NAME,
-    JOB_NAMES,
     MODELS_JOB_NAME,
     REFRESH_JOB_NAME,
-    build_job,
-    models_job,
 )
 from kei_pipeline.assets.leases import IN_PROGRESS_STATUSES, mark_killed_runs_failed
-from kei_pipeline.assets.resources import WorkspaceResource
-from kei_pipeline.assets.stage import PipelineStage
+from kei_pipeline.assets.metadata import read_table
+from kei_pipeline.assets.partitions import AGENT_PARTITIONS, list_failed_partitions
+from kei_pipeline.assets.resources import SYNCED_TAG, WorkspaceResource
 from kei_pipeline.errors import KeiError
-from kei_pipeline.hashing import digest
-from kei_pipeline.workspace import Workspace
+from kei_pipeline.hashing import short_digest
+from kei_pipeline.sensors.staleness import StalenessResolver
 
 TICK_SECONDS = 1  # as often as Dagster allows, which is every five seconds
 RETRY_DELAYS_SECONDS = (5, 15, 60, 240, 900)
-"""The delay after each consecutive failure. After the last, only a change or a refresh retries."""
+"""The delay after each consecutive failure. After the last, only a change or a refresh retries.
+
+Dagster's own retries would keep the failed run active, and so hold up the build of the next edit.
+"""
 
 SensorOutcome = dg.RunRequest | dg.SkipReason
 
@@ -42,30 +45,37 @@ _BLOCKING_JOBS = {
     BUILD_JOB_NAME: {BUILD_JOB_NAME},
     MODELS_JOB_NAME: {MODELS_JOB_NAME, REFRESH_JOB_NAME},
 }
-_FILE_STAGES = {
-    BUILD_JOB_NAME: [rulebook.registry, rulebook.agents],
-    MODELS_JOB_NAME: [
-        reports.embeddings,
-        reports.check_reports,
-        brands.section_rulesets,
-        brands.brand_kb,
-    ],
+_JOB_ASSETS = {
+    BUILD_JOB_NAME: (*jobs.BUILD_ASSETS, *jobs.ANALYTICS_ASSETS),
+    MODELS_JOB_NAME: (*jobs.MODEL_ASSETS, *jobs.ANALYTICS_ASSETS),
 }
-_COMMIT_STAGES = {BUILD_JOB_NAME: [sources.commits], MODELS_JOB_NAME: [reports.commit_reports]}
+_COMMIT_ASSETS = {BUILD_JOB_NAME: {"commits"}, MODELS_JOB_NAME: {"commit_reports"}}
+_FILE_ASSETS = {
+    BUILD_JOB_NAME: set(jobs.BUILD_ASSETS) - {"commits"},
+    MODELS_JOB_NAME: set(_JOB_ASSETS[MODELS_JOB_NAME]),
+}
 
 
 @dg.sensor(
-    jobs=[build_job, models_job],
+    jobs=[jobs.build_job, jobs.models_job, jobs.refresh_job, jobs.agent_job],
     minimum_interval_seconds=TICK_SECONDS,
     default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Rebuilds when an input file differs from the last build, then runs the models.",
+    description="Observes the files, and materializes the assets that an edit has reached.",
 )
 def file_sensor(context: dg.SensorEvaluationContext, workspace: WorkspaceResource) -> SensorOutcome:
-    return request_stale_job_run(context, workspace, _FILE_STAGES)
+    active_jobs = _list_active_jobs(context.instance)
+    try:
+        outcome = _request_stale_assets(context, workspace, _FILE_ASSETS, active_jobs)
+    except KeiError as error:
+        return _request_failing_run(context, error, active_jobs)
+    if outcome is None and not active_jobs:
+        _prune_after_new_run(context)
+        outcome = _request_failed_agent(context.instance)
+    return outcome or dg.SkipReason("Nothing has changed.")
 
 
 @dg.sensor(
-    jobs=[build_job, models_job],
+    jobs=[jobs.build_job, jobs.models_job],
     minimum_interval_seconds=TICK_SECONDS,
     default_status=dg.DefaultSensorStatus.RUNNING,
     description="Reads new commits into the store, then checks each of them.",
@@ -73,52 +83,84 @@ def file_sensor(context: dg.SensorEvaluationContext, workspace: WorkspaceResourc
 def commit_sensor(
     context: dg.SensorEvaluationContext, workspace: WorkspaceResource
 ) -> SensorOutcome:
-    return request_stale_job_run(context, workspace, _COMMIT_STAGES)
-
-
-def request_stale_job_run(
-    context: dg.SensorEvaluationContext,
-    resource: WorkspaceResource,
-    stages_by_job: Mapping[str, Sequence[PipelineStage]],
-) -> SensorOutcome:
-    """Request the first job that has a stale stage. A later job waits for those before it."""
-    mark_killed_runs_failed(context.instance, JOB_NAMES)
-    active_runs = context.instance.get_runs(dg.RunsFilter(statuses=_ACTIVE_STATUSES))
-    active_jobs = {run.job_name for run in active_runs}
+    active_jobs = _list_active_jobs(context.instance)
     try:
-        workspace = resource.open()
-        for job, stages in stages_by_job.items():
-            if blocking := active_jobs & _BLOCKING_JOBS[job]:
-                return dg.SkipReason(f"Waiting for {min(blocking)} to end.")
-            if outcome := _request_or_defer_job(context, workspace, job, stages):
-                return outcome
+        outcome = _request_stale_assets(context, workspace, _COMMIT_ASSETS, active_jobs)
     except KeiError as error:
         return dg.SkipReason(str(error))
-    return dg.SkipReason("Nothing has changed.")
+    return outcome or dg.SkipReason("Nothing has changed.")
 
 
-def _request_or_defer_job(
+def _list_active_jobs(instance: dg.DagsterInstance) -> set[str]:
+    mark_killed_runs_failed(instance, jobs.JOB_NAMES)
+    return {run.job_name for run in instance.get_runs(dg.RunsFilter(statuses=_ACTIVE_STATUSES))}
+
+
+def _request_stale_assets(
     context: dg.SensorEvaluationContext,
-    workspace: Workspace,
-    job: str,
-    stages: Sequence[PipelineStage],
+    workspace: WorkspaceResource,
+    watched_by_job: Mapping[str, Collection[str]],
+    active_jobs: set[str],
 ) -> SensorOutcome | None:
-    """Return None if a job is up to date. Otherwise request it, or back off after failures."""
-    current = [(stage, stage.fingerprint(workspace)) for stage in stages if stage.fingerprint]
+    """Request the first job that has a stale asset. A later job waits for those before it."""
+    graph = context.repository_def.asset_graph if context.repository_def else None
+    parents = {node.key: node.parent_keys for node in graph.asset_nodes} if graph else {}
+    resolver = StalenessResolver(context.instance, workspace.read_inputs(), parents)
+    for job, watched in watched_by_job.items():
+        if blocking := active_jobs & _BLOCKING_JOBS[job]:
+            return dg.SkipReason(f"Waiting for {min(blocking)} to end.")
+        if reached := resolver.find_reached(watched, _JOB_ASSETS[job]):
+            return _request_or_defer(context, job, resolver.inputs_digest, reached)
+    return None
+
+
+def _request_failing_run(
+    context: dg.SensorEvaluationContext, error: KeiError, active_jobs: set[str]
+) -> SensorOutcome:
+    """Without valid settings nothing can be built. One run that fails turns every asset red."""
+    inputs = short_digest(str(error))
+    failures = _list_consecutive_failed_runs(context, REFRESH_JOB_NAME)
+    if active_jobs or (failures and failures[0].dagster_run.tags.get(_INPUTS_TAG) == inputs):
+        return dg.SkipReason(str(error))
+    return dg.RunRequest(job_name=REFRESH_JOB_NAME, tags={_INPUTS_TAG: inputs})
+
+
+def _request_or_defer(
+    context: dg.SensorEvaluationContext, job: str, inputs: str, assets: Sequence[dg.AssetKey]
+) -> SensorOutcome:
+    """Request a run, or back off after failures. A change of the inputs is tried immediately."""
     failures = _list_consecutive_failed_runs(context, job)
-    if not failures and all(
-        stage.last_fingerprint(context.instance) == fingerprint.digest
-        for stage, fingerprint in current
-    ):
-        return None
-    inputs = digest(*(fingerprint.inputs for _, fingerprint in current))[:12]
-    # Only failures with the same inputs count, so that a change is tried immediately.
     attempts = list(takewhile(lambda r: r.dagster_run.tags.get(_INPUTS_TAG) == inputs, failures))
     if len(attempts) > len(RETRY_DELAYS_SECONDS):
         return dg.SkipReason(f"{job} failed {len(attempts)} times; waiting for a change.")
     if attempts and (wait := _next_retry_time(attempts) - time.time()) > 0:
         return dg.SkipReason(f"{job} failed; trying again in {wait:.0f} s, or after a change.")
-    return dg.RunRequest(job_name=job, tags={_INPUTS_TAG: inputs})
+    tags = {_INPUTS_TAG: inputs, SYNCED_TAG: "true"}
+    return dg.RunRequest(job_name=job, asset_selection=assets, tags=tags)
+
+
+def _request_failed_agent(instance: dg.DagsterInstance) -> dg.RunRequest | None:
+    """Only a failed run turns a partition red, so a failed agent gets a run of its own."""
+    event = instance.get_latest_materialization_event(agents.key)
+    materialization = event.asset_materialization if event else None
+    rows = read_table(materialization.metadata, FAILED_AGENTS_KEY) if materialization else []
+    shown = list_failed_partitions(instance, agent.key, AGENT_PARTITIONS) if rows else set()
+    for row in rows:
+        if row["agent"] not in shown:
+            return dg.RunRequest(
+                f"{event and event.run_id} {row['agent']}",
+                job_name=AGENT_JOB_NAME,
+                partition_key=row["agent"],
+                tags={SYNCED_TAG: "true"},
+            )
+    return None
+
+
+def _prune_after_new_run(context: dg.SensorEvaluationContext) -> None:
+    newest = "".join(context.instance.get_run_ids(limit=1))
+    if newest != context.cursor:
+        prune_run_history(context.instance)
+        context.update_cursor(newest)
 
 
 def _list_consecutive_failed_runs(

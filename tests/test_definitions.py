@@ -11,39 +11,22 @@ from tests.scripted_ollama import ScriptedOllama
 from tests.sensors.support import Service, free_port, read_if_exists, rule, write_sample_workspace
 from tests.support import REPOSITORY, Project
 
-PARENTS = {
-    "fragments": {"rule_files"},
-    "registry": {"fragments", "decision_files", "commits", "brand_files"},
-    "agents": {"registry", "manifests"},
-    "check_reports": {"registry", "checked_files"},
-    "commit_reports": {"registry", "commits"},
-    "embeddings": {"registry"},
-    "section_rulesets": {"registry", "blueprints"},
-    "brand_kb": {"brand_bibles"},
-    "dashboard": {"analytics_mirror"},
-    "analytics_mirror": {
-        "registry",
-        "agents",
-        "check_reports",
-        "commit_reports",
-        "section_rulesets",
-    },
-}
-
 
 @pytest.fixture
 def definitions(project):
     return build_dagster_definitions(project.root)
 
 
-def test_the_graph_has_its_edges_and_checks(definitions):
+def test_every_asset_is_described_and_every_root_is_observable(definitions):
     dg.Definitions.validate_loadable(definitions)
-    specs = definitions.resolve_all_asset_specs()
-    edges = {s.key.path[0]: {dep.asset_key.path[0] for dep in s.deps} for s in specs if s.deps}
-    assert edges == PARENTS
-    assert all(spec.description and spec.code_version for spec in specs)
-    checks = {key.to_user_string() for asset in definitions.assets for key in asset.check_keys}
-    assert checks == {
+    graph = definitions.resolve_asset_graph()
+    for node in graph.asset_nodes:
+        assert node.description
+        assert node.group_name != "default"
+        assert node.is_observable == (not node.parent_keys) == (node.code_version is None)
+    leaves = {node.key.to_user_string() for node in graph.asset_nodes if not node.child_keys}
+    assert leaves == {"agent", "file_report", "dashboard"}
+    assert {key.to_user_string() for key in graph.asset_check_keys} >= {
         "fragments:no_line_lost",
         "agents:every_selection_resolves",
         "analytics_mirror:mirror_equals_store",

@@ -22,7 +22,7 @@ from kei_pipeline.outputs.snapshot import OutputLocation, snapshot_outputs
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE
 from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.open_store import get_rulebook_version
-from kei_pipeline.sources.agent_sources import read_agent_sources
+from kei_pipeline.sources.agent_sources import AgentSources, read_agent_sources
 from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
 from kei_pipeline.store import Store
 from kei_pipeline.store.columns import decode_notices, encode_notices
@@ -35,11 +35,17 @@ _LAST_WARNINGS_KEY = "export.warnings"
 
 
 def export_outputs(
-    store: Store, workspace: Workspace, *, targets: Iterable[str] = (), check: bool = False
+    store: Store,
+    workspace: Workspace,
+    *,
+    targets: Iterable[str] = (),
+    check: bool = False,
+    agent_sources: AgentSources | None = None,
 ) -> ExportResult:
     """Write the outputs for the targets in the settings, and for the extra `targets`.
 
     With `check`, read every output and report the differences, but change no file.
+    `agent_sources` are read unless they are given.
     """
     configured_tools = parse_target_tools(workspace.settings.targets, SETTINGS_FILE)
     tools = parse_target_tools([*workspace.settings.targets, *targets])
@@ -55,7 +61,7 @@ def export_outputs(
             for folder in snapshot.folders:
                 remove_stale_temp_files(folder)
 
-        agent_sources = read_agent_sources(workspace)
+        agent_sources = agent_sources or read_agent_sources(workspace)
         code = hash_source_code("agents", "outputs")
         inputs = _hash_export_inputs(store, workspace, configured_tools, tools)
 

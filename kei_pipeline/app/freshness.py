@@ -1,141 +1,167 @@
-"""Fingerprints of the stages of the pipeline. A stage is up to date until its fingerprint changes.
+"""Versions of a workspace's inputs and outputs, which show what has to be built again.
 
-A fingerprint is a hash of content, never of timestamps, and no unrelated file is read for it. It
-does not include kei's own code: after an upgrade, a running sensor still has the old code, and its
-fingerprints would never equal those of the runs that it starts.
+A version is a hash of content, never of timestamps, and no unrelated file is read for it. It does
+not include kei's own code: after an upgrade, a running sensor still has the old code, and its
+versions would never equal those of the runs that it starts.
 """
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kei_pipeline.agents.targets.tools import output_locations, parse_target_tools
 from kei_pipeline.check.drift import REEF_FILE
-from kei_pipeline.check.request import hash_checked_files
 from kei_pipeline.check.suppression import BASELINE_FILE
+from kei_pipeline.check.target_files import read_configured_files
+from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
-from kei_pipeline.navigate.runs.runner import hash_blueprints, hash_brands
+from kei_pipeline.navigate.runs.runner import hash_blueprints
 from kei_pipeline.outputs.snapshot import snapshot_outputs
+from kei_pipeline.records import SourceKind
 from kei_pipeline.roots import SETTINGS_FILE
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE
 from kei_pipeline.rulebook.open_store import get_rulebook_version, open_workspace_store
 from kei_pipeline.settings import SETTING_FIELDS
 from kei_pipeline.sources import git
-from kei_pipeline.sources.agent_sources import read_agent_sources
+from kei_pipeline.sources.agent_sources import AgentSources, read_agent_sources
 from kei_pipeline.sources.brands.bibles import hash_bibles
+from kei_pipeline.sources.brands.folders import BRANDS_DIR
+from kei_pipeline.sources.brands.schema import OVERRIDES_FILE
 from kei_pipeline.sources.read_file import read_bytes
-from kei_pipeline.sources.scan import scan_sources
+from kei_pipeline.sources.scan import SourceScanResult, scan_sources
+from kei_pipeline.store import Store
+from kei_pipeline.store.agent_findings import count_agent_findings
 from kei_pipeline.workspace import Workspace
 
 T = TypeVar("T")
 
 
-class StageFingerprint(NamedTuple):
+class WorkspaceInputs:
+    """A workspace's inputs at one moment. Each is read once, when it is first needed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    @cached_property
+    def scan(self) -> SourceScanResult:
+        return scan_sources(self.workspace)
+
+    @cached_property
+    def agent_sources(self) -> AgentSources:
+        return read_agent_sources(self.workspace)
+
+    @cached_property
+    def checked_files(self) -> list[CheckTarget]:
+        return read_configured_files(self.workspace)
+
+    def hash_settings(self) -> str:
+        """Hash the settings that the user has set."""
+        workspace = self.workspace
+        names = (SETTING_FIELDS[key].name for key in sorted(workspace.explicit_keys))
+        return digest(repr({name: getattr(workspace.settings, name) for name in names}))
+
+    def hash_rules(self) -> str:
+        settings = self.workspace.settings
+        places = (*settings.rules, *settings.extra_rules, *settings.memory)
+        unreadable = (path for path in self.scan.unreadable if not path.startswith(BRANDS_DIR))
+        return self._hash_sources(
+            ("rule", "memory"), *self.scan.missing.intersection(places), *unreadable
+        )
+
+    def hash_decisions(self) -> str:
+        missing = self.scan.missing.intersection(self.workspace.settings.decisions)
+        return self._hash_sources(("decision",), *missing)
+
+    def hash_brands(self) -> str:
+        folders = (file.path for file in self.scan.files if file.kind == "brand")
+        overrides = (self._hash_file(f"{folder}/{OVERRIDES_FILE}") for folder in folders)
+        errors = (str(w) for w in self.scan.warnings if (w.path or "").startswith(BRANDS_DIR))
+        return self._hash_sources(("brand",), *overrides, *errors)
+
+    @cached_property
+    def head(self) -> str:
+        """The current commit, or "" if there is none or commits are not read."""
+        workspace = self.workspace
+        return git.read_head_commit_hash(workspace.root) if workspace.settings.commits else ""
+
+    def hash_head(self) -> str:
+        return digest(self.head)
+
+    def hash_manifests(self) -> str:
+        return self.agent_sources.digest
+
+    def hash_checked_files(self) -> str:
+        return digest(*(digest(t.path, t.text, t.unreadable) for t in self.checked_files))
+
+    def hash_blueprints(self) -> str:
+        return digest(repr(hash_blueprints(self.workspace)))
+
+    def hash_bibles(self) -> str:
+        return hash_bibles(self.workspace)
+
+    def hash_guards_file(self) -> str:
+        return self._hash_file(GUARDS_FILE)
+
+    def hash_reef(self) -> str:
+        return self._hash_file(REEF_FILE)
+
+    def hash_baseline(self) -> str:
+        return self._hash_file(BASELINE_FILE)
+
+    def hash_hook_events(self) -> str:
+        with open_workspace_store(self.workspace) as store:
+            return digest(repr(count_agent_findings(store)))
+
+    def _hash_sources(self, kinds: Iterable[SourceKind], *other_facts: str) -> str:
+        files = (file for file in self.scan.files if file.kind in kinds)
+        texts = (repr(file._replace(digest="")) for file in files)  # `digest` includes kei's code
+        return digest(*texts, *sorted(other_facts))
+
+    def _hash_file(self, path: str) -> str:
+        """For a missing or unreadable file, hash the error instead."""
+        try:
+            return digest(read_bytes(self.workspace.locate(path), path))
+        except KeiError as error:
+            return digest(str(error))
+
+
+def hash_stored_rulebook(store: Store) -> str:
+    return digest(get_rulebook_version(store), store.get_meta("head"))
+
+
+def hash_generated_files(workspace: Workspace) -> str:
+    tools = parse_target_tools(workspace.settings.targets, SETTINGS_FILE)
+    snapshot = snapshot_outputs(workspace, output_locations(workspace, tools))
+    return digest(repr(sorted(snapshot.digests.items())))
+
+
+class BuildFingerprint(NamedTuple):
     inputs: str
-    outputs: str = ""
-    """A hash of what the stage wrote, if a person or another process can change that."""
+    outputs: str
+    """A person or another process can change these too."""
 
     @property
     def digest(self) -> str:
         return digest(self.inputs, self.outputs)
 
 
-FingerprintFunction = Callable[[Workspace], StageFingerprint]
-
-
-def run_with_fingerprint(
-    workspace: Workspace, fingerprint: FingerprintFunction, work: Callable[[], T]
-) -> tuple[T, str]:
-    """Run `work`, and return its result with the digest of the fingerprint afterwards.
-
-    The digest is "" if the inputs changed during the work, so that the work is done again.
-    """
-    before = fingerprint(workspace)
-    result = work()
-    after = fingerprint(workspace)
-    return result, after.digest if after.inputs == before.inputs else ""
-
-
-def fingerprint_registry(workspace: Workspace) -> StageFingerprint:
-    scan = scan_sources(workspace)
-    files = (repr(file._replace(digest="")) for file in scan.files)  # `digest` includes kei's code
-    absent = repr((sorted(scan.unreadable), sorted(scan.missing)))
-    inputs = _hash_with_settings(workspace, *files, absent, _hash_files(workspace, [GUARDS_FILE]))
-    return StageFingerprint(inputs, _read_rulebook_version(workspace))
-
-
-def fingerprint_commits(workspace: Workspace) -> StageFingerprint:
-    return StageFingerprint(
-        git.read_head_commit_hash(workspace.root) if workspace.settings.commits else ""
-    )
-
-
-def fingerprint_agents(workspace: Workspace) -> StageFingerprint:
-    version, manifests = _read_rulebook_version(workspace), read_agent_sources(workspace).digest
-    return StageFingerprint(
-        _hash_with_settings(workspace, version, manifests), _hash_generated_files(workspace)
-    )
-
-
-def fingerprint_build(workspace: Workspace) -> StageFingerprint:
-    """Return one fingerprint for the registry, commits and agents, which a build updates."""
-    registry, commits = fingerprint_registry(workspace), fingerprint_commits(workspace)
-    inputs = digest(registry.inputs, commits.inputs, read_agent_sources(workspace).digest)
-    return StageFingerprint(inputs, digest(registry.outputs, _hash_generated_files(workspace)))
-
-
-def fingerprint_embeddings(workspace: Workspace) -> StageFingerprint:
-    return StageFingerprint(_hash_with_settings(workspace, _read_rulebook_version(workspace)))
-
-
-def fingerprint_check_reports(workspace: Workspace) -> StageFingerprint:
-    version = _read_rulebook_version(workspace)
-    configuration = _hash_files(workspace, [GUARDS_FILE, REEF_FILE, BASELINE_FILE])
-    checked_files = repr(hash_checked_files(workspace))
-    return StageFingerprint(_hash_with_settings(workspace, version, configuration, checked_files))
-
-
-def fingerprint_commit_reports(workspace: Workspace) -> StageFingerprint:
-    head = fingerprint_commits(workspace).inputs
-    return StageFingerprint(digest(head, _hash_files(workspace, [REEF_FILE])))
-
-
-def fingerprint_section_rulesets(workspace: Workspace) -> StageFingerprint:
-    files = repr((hash_brands(workspace), hash_blueprints(workspace)))
-    return StageFingerprint(_hash_with_settings(workspace, files))
-
-
-def fingerprint_brand_knowledge(workspace: Workspace) -> StageFingerprint:
-    return StageFingerprint(_hash_with_settings(workspace, hash_bibles(workspace)))
-
-
-def _hash_with_settings(workspace: Workspace, *parts: str) -> str:
-    """Hash the parts together with the settings that the user has set."""
-    settings = {
-        key: getattr(workspace.settings, SETTING_FIELDS[key].name)
-        for key in sorted(workspace.explicit_keys)
-    }
-    return digest(repr(settings), *parts)
-
-
-def _read_rulebook_version(workspace: Workspace) -> str:
+def fingerprint_build(workspace: Workspace) -> BuildFingerprint:
+    """Return one version for all that `kei build` reads, and one for all that it writes."""
+    inputs = WorkspaceInputs(workspace)
+    sources = (inputs.hash_rules(), inputs.hash_decisions(), inputs.hash_brands())
+    others = (inputs.hash_settings(), inputs.hash_manifests(), inputs.hash_guards_file())
     with open_workspace_store(workspace) as store:
-        return get_rulebook_version(store)
+        outputs = digest(hash_stored_rulebook(store), hash_generated_files(workspace))
+    return BuildFingerprint(digest(*sources, *others, inputs.hash_head()), outputs)
 
 
-def _hash_generated_files(workspace: Workspace) -> str:
-    tools = parse_target_tools(workspace.settings.targets, SETTINGS_FILE)
-    snapshot = snapshot_outputs(workspace, output_locations(workspace, tools))
-    return digest(repr(sorted(snapshot.digests.items())))
+def run_with_fingerprint(workspace: Workspace, build: Callable[[], T]) -> tuple[T, str]:
+    """Run a build, and return its result with the digest of the fingerprint afterwards.
 
-
-def _hash_files(workspace: Workspace, paths: Iterable[str]) -> str:
-    """Hash the contents of files. For a missing or unreadable file, hash the error instead."""
-
-    def read(path: str) -> str | bytes:
-        try:
-            return read_bytes(workspace.locate(path), path)
-        except KeiError as error:
-            return str(error)
-
-    return digest(*(digest(path, read(path)) for path in paths))
+    The digest is "" if the inputs changed during the build, so that it is done again.
+    """
+    before = fingerprint_build(workspace)
+    result = build()
+    after = fingerprint_build(workspace)
+    return result, after.digest if after.inputs == before.inputs else ""

@@ -30,9 +30,7 @@ def watch_and_build(reopen: WorkspaceOpener) -> Iterator[WorkspaceBuildResult | 
     while True:
         try:
             workspace = reopen()
-            result, state = run_with_fingerprint(
-                workspace, fingerprint_build, partial(build_workspace, workspace)
-            )
+            result, state = run_with_fingerprint(workspace, partial(build_workspace, workspace))
             yield result
         except (KeiError, OSError) as error:
             yield error

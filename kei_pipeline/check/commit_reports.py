@@ -13,7 +13,6 @@ from kei_pipeline.check.report import CheckReport, TargetCheckResult
 from kei_pipeline.hashing import digest
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Commit, ignore_progress
-from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.store import Store
 from kei_pipeline.store.columns import encode_list_column
 from kei_pipeline.store.reports import (
@@ -41,26 +40,28 @@ class CommitReportsResult:
 
 
 def check_new_commits(
-    workspace: Workspace, options: CheckOptions = DEFAULT_OPTIONS, limit: int = MAX_NEW_COMMITS
+    store: Store,
+    workspace: Workspace,
+    options: CheckOptions = DEFAULT_OPTIONS,
+    limit: int = MAX_NEW_COMMITS,
 ) -> CommitReportsResult:
     """Check those of the newest `limit` commits that have no report yet.
 
     Each report is saved at once, so an interrupted run loses at most one.
     """
     quiet_options = replace(options, progress=ignore_progress)
-    with open_synced_store(workspace) as (store, _):
-        reef = load_project_area_map(workspace) or ProjectAreaMap()
-        _save_drift_lanes(store, reef)
-        checked = {report.sha for report in load_commit_reports(store)}
-        commits = [c for c in load_recent_commits(store, limit) if c.sha not in checked]
-        added, warnings = [], list(reef.warnings)
-        for done, commit in enumerate(commits):
-            options.progress(done, len(commits), commit.subject)
-            checker = GitChangeChecker(store, _with_commit_budget(workspace, commit), quiet_options)
-            report = checker.check_commits(commit.sha)
-            added.append(_save_commit_results(store, workspace, commit, report))
-            warnings += report.warnings
-        stored = load_commit_reports(store)
+    reef = load_project_area_map(workspace) or ProjectAreaMap()
+    _save_drift_lanes(store, reef)
+    checked = {report.sha for report in load_commit_reports(store)}
+    commits = [c for c in load_recent_commits(store, limit) if c.sha not in checked]
+    added, warnings = [], list(reef.warnings)
+    for done, commit in enumerate(commits):
+        options.progress(done, len(commits), commit.subject)
+        checker = GitChangeChecker(store, _with_commit_budget(workspace, commit), quiet_options)
+        report = checker.check_commits(commit.sha)
+        added.append(_save_commit_results(store, workspace, commit, report))
+        warnings += report.warnings
+    stored = load_commit_reports(store)
     version = digest(repr(stored), repr(reef.lanes))
     return CommitReportsResult(tuple(added), len(stored), version, tuple(dict.fromkeys(warnings)))
 

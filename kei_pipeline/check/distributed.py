@@ -12,7 +12,11 @@ from kei_pipeline.check.judge.pool import judge_shard_on_server
 from kei_pipeline.check.judge.session import ModelCheckStage
 from kei_pipeline.check.judge.shards import JudgeShard, JudgeShardResult, save_verdicts
 from kei_pipeline.check.scope import RelatedHistory, select_rules
-from kei_pipeline.check.target_files import RuleFileDetector, read_configured_files
+from kei_pipeline.check.target_files import (
+    RuleFileDetector,
+    drop_skipped_files,
+    read_configured_files,
+)
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.ollama import CHAT_TIMEOUT_SECONDS, ModelInfo, connect_ollama
 from kei_pipeline.llm.providers import NON_OLLAMA_PREFIXES
@@ -108,7 +112,9 @@ def _plan_worker_shards(
     """Yield the shards to send. A chunk that occurs in several files is sent only once."""
     rule_ids, guards = load_rule_ids_by_selector(store), load_guards(store, workspace)
     stage = ModelCheckStage(store, workspace, RelatedHistory(store), progress)
-    targets = read_configured_files(workspace, skip=RuleFileDetector(store, workspace).is_rule_file)
+    targets = drop_skipped_files(
+        workspace, read_configured_files(workspace), RuleFileDetector(store, workspace).is_rule_file
+    )
     planned: set[str] = set()
     with stage.open_session() as session:
         for done, target in enumerate(targets):

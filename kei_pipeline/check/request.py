@@ -1,16 +1,25 @@
 """The entry points of checking: one `kei check` command, and a check of the whole workspace."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from kei_pipeline.check.checker import CheckOptions, check_and_save, check_targets
+from kei_pipeline.check.checker import (
+    Checker,
+    CheckOptions,
+    check_and_save,
+    check_targets,
+    save_check_report,
+)
 from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.check.formats import format_report_as_text
 from kei_pipeline.check.guard_runner import make_command_target, make_file_edit_target
 from kei_pipeline.check.report import CheckReport
 from kei_pipeline.check.target_files import (
+    RuleFileDetector,
+    drop_skipped_files,
     load_default_targets,
     load_targets_from_paths,
     read_configured_files,
@@ -18,9 +27,10 @@ from kei_pipeline.check.target_files import (
 )
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
-from kei_pipeline.hashing import digest
 from kei_pipeline.outputs.filesystem import make_state_dir, write_file
 from kei_pipeline.records import ProgressCallback, TargetKind, ignore_progress
+from kei_pipeline.rulebook.open_store import open_synced_store
+from kei_pipeline.rulebook.sync import load_sync_warnings
 from kei_pipeline.store import Store
 from kei_pipeline.workspace import Workspace
 
@@ -97,9 +107,21 @@ def check_workspace(
     workspace: Workspace, progress: ProgressCallback = ignore_progress
 ) -> WorkspaceCheckResult:
     """Check the files of `paths` under [check], and write the report to the state folder."""
-    targets = load_default_targets(workspace)
-    options = CheckOptions(progress=progress)
-    report = check_targets(workspace, targets, options, covers_workspace=True)
+    with open_synced_store(workspace) as (store, _):
+        return check_configured_files(store, workspace, read_configured_files(workspace), progress)
+
+
+def check_configured_files(
+    store: Store,
+    workspace: Workspace,
+    files: Iterable[CheckTarget],
+    progress: ProgressCallback = ignore_progress,
+) -> WorkspaceCheckResult:
+    """As `check_workspace`, with a synced store and the result of `read_configured_files`."""
+    targets = drop_skipped_files(workspace, files, RuleFileDetector(store, workspace).is_rule_file)
+    report = Checker(store, workspace, CheckOptions(progress=progress)).check(targets)
+    save_check_report(store, workspace, replace(report, covers_workspace=True))
+    report = report.with_warnings(load_sync_warnings(store))
     folder = make_state_dir(workspace.state_dir) / "reports"
     contents = {
         workspace.locate(folder / "check.txt"): format_report_as_text(report),
@@ -108,11 +130,6 @@ def check_workspace(
     for path, content in contents.items():
         write_file(path, content)
     return WorkspaceCheckResult(report, tuple(contents))
-
-
-def hash_checked_files(workspace: Workspace) -> dict[str, str]:
-    """Return a digest of each file of `paths` under [check], by path."""
-    return {t.path: digest(t.text, t.unreadable) for t in read_configured_files(workspace)}
 
 
 def _validate_request(request: CheckRequest) -> None:

@@ -60,7 +60,8 @@ def list_rule_file_paths(store: Store) -> set[str]:
 
 def load_default_targets(workspace: Workspace, kind: TextKind | None = None) -> list[CheckTarget]:
     """Read the files of `paths` under [check]. Rule files in folders and globs are skipped."""
-    return read_configured_files(workspace, kind, _load_rule_file_predicate(workspace))
+    targets = read_configured_files(workspace, kind)
+    return drop_skipped_files(workspace, targets, _load_rule_file_predicate(workspace))
 
 
 def load_targets_from_paths(
@@ -71,9 +72,7 @@ def load_targets_from_paths(
     return read_files_and_folders(workspace, paths, kind, skip)
 
 
-def read_configured_files(
-    workspace: Workspace, kind: TextKind | None = None, skip: SkipPredicate | None = None
-) -> list[CheckTarget]:
+def read_configured_files(workspace: Workspace, kind: TextKind | None = None) -> list[CheckTarget]:
     """Read the files of `paths` under [check]. An unreadable file is reported as unchecked."""
     entries = workspace.settings.check_paths
     excluded = [entry for entry in entries if entry.startswith("!")]
@@ -83,9 +82,16 @@ def read_configured_files(
         if entry not in excluded
         for path in _expand_configured_path(workspace, entry, excluded)
     }
+    return list(_read_targets(workspace, sorted(paths), kind))
+
+
+def drop_skipped_files(
+    workspace: Workspace, targets: Iterable[CheckTarget], skip: SkipPredicate
+) -> list[CheckTarget]:
+    """A file that `paths` under [check] names on its own is never skipped."""
+    entries = workspace.settings.check_paths
     named = {_display_path(workspace, workspace.absolute(entry)) for entry in entries}
-    targets = _read_targets(workspace, sorted(paths), kind)
-    return [t for t in targets if t.path in named or not (skip and skip(t.path, t.text))]
+    return [t for t in targets if t.path in named or not skip(t.path, t.text)]
 
 
 def read_files_and_folders(

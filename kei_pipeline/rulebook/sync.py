@@ -1,6 +1,6 @@
 """Update the store from the sources and from git.
 
-A sync has two steps. `read_changed_sources`, in `sources.changes`, parses what has changed.
+A sync has two steps. `parse_changed_sources`, in `sources.changes`, parses what has changed.
 `store_source_changes` writes the result to the store in one transaction.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kei_pipeline.hashing import digest
 from kei_pipeline.notices import Notice
-from kei_pipeline.records import Decision, Source
+from kei_pipeline.records import Decision, ParsedSource, Source, SourceFile
 from kei_pipeline.rulebook.versions import (
     BlockPath,
     FragmentChanges,
@@ -18,9 +18,9 @@ from kei_pipeline.rulebook.versions import (
     default_fragment_file_path,
 )
 from kei_pipeline.sources import git
-from kei_pipeline.sources.changes import SourceChanges, read_changed_sources
+from kei_pipeline.sources.changes import SourceChanges, parse_changed_sources, read_changed_sources
 from kei_pipeline.sources.git.blame import BlameDates
-from kei_pipeline.sources.scan import SourceScanResult
+from kei_pipeline.sources.scan import SourceScanResult, scan_sources
 from kei_pipeline.store import Store
 from kei_pipeline.store.columns import decode_notices, encode_notices
 from kei_pipeline.store.outputs import load_output_stat_cache
@@ -42,6 +42,8 @@ from kei_pipeline.text.slugs import make_unique_name
 from kei_pipeline.workspace import Workspace
 
 MAX_COMMITS = 1000  # how far back the first build reads
+
+_WARNINGS_KEY = "sync.warnings"
 
 SourceFilter = Callable[[Source], bool]
 
@@ -77,13 +79,12 @@ def sync_rulebook(
     only: SourceFilter | None = None,
     block_path: BlockPath = default_fragment_file_path,
     parallel: bool = False,
+    scan: SourceScanResult | None = None,
 ) -> SyncResult:
-    """Read and apply the changes while holding the write lock."""
+    """Read and apply the changes while holding the write lock. `scan` saves scanning again."""
     with store.transaction():
-        base = _get_source_digests(load_sources(store))
-        changes = read_changed_sources(
-            workspace, base, load_output_stat_cache(store), parallel=parallel
-        )
+        scan = scan or scan_sources(workspace, load_output_stat_cache(store))
+        changes = parse_changed_sources(scan, load_source_digests(store), parallel=parallel)
         return store_source_changes(
             store, workspace, changes, prune=prune, only=only, block_path=block_path
         )
@@ -98,7 +99,7 @@ def store_source_changes(
     only: SourceFilter | None = None,
     block_path: BlockPath = default_fragment_file_path,
 ) -> SyncResult:
-    """Store the result of `read_changed_sources`.
+    """Store the result of `parse_changed_sources`.
 
     If another process has changed the store since, the sources are read again, so that an older
     scan never overwrites a newer one.
@@ -131,9 +132,37 @@ def store_source_changes(
         store.set_meta("sources", digest(*(source.digest for source in sources.values())))
         missing = _warn_about_missing_folders(scan, stored, kept - removed)
         warnings = [*workspace.warnings, *scan.warnings, *changes.failures, *missing]
-        return _build_sync_result(
-            store, list(filter(only, sources.values())), fragment_changes, warnings
-        )
+        selected = list(filter(only, sources.values()))
+        result = _build_sync_result(store, selected, fragment_changes, warnings)
+        if only is None:
+            store.set_meta(_WARNINGS_KEY, encode_notices(result.warnings))
+        return result
+
+
+def load_source_digests(store: Store) -> dict[str, str]:
+    return _get_source_digests(load_sources(store))
+
+
+def load_sync_warnings(store: Store) -> tuple[Notice, ...]:
+    """Return the warnings of the last sync."""
+    return decode_notices(store.get_meta(_WARNINGS_KEY))
+
+
+def find_lost_lines(store: Store, files: Iterable[SourceFile]) -> list[tuple[str, int]]:
+    """Return the path and number of each line that is in no stored fragment.
+
+    A file is skipped if the store has another version of it.
+    """
+    from kei_pipeline.sources.fragments import find_lines_outside_fragments
+
+    lost = []
+    with store.transaction(write=False):
+        stored = load_sources(store)
+        for file in files:
+            if (source := stored.get(file.path)) and source.digest == file.digest:
+                kept = ParsedSource(source, tuple(load_source_fragments(store, [file.path])))
+                lost += [(file.path, line) for line in find_lines_outside_fragments(file, kept)]
+    return lost
 
 
 def _get_source_digests(sources: dict[str, Source]) -> dict[str, str]:

@@ -4,14 +4,14 @@ It does not use the store and writes nothing, and its result can be pickled.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache
-from kei_pipeline.records import ParsedSource, SourceFile
+from kei_pipeline.records import ParsedSource, SourceFile, SourceKind
 from kei_pipeline.sources.scan import SourceScanResult, scan_sources
 from kei_pipeline.workspace import Workspace
 
@@ -25,10 +25,16 @@ class SourceChanges(NamedTuple):
     base: Mapping[str, str]
     """The digest of each source that was already known, by path."""
     scan: SourceScanResult
-    parsed: tuple[ParsedSource, ...]
-    """The sources that are new or changed."""
-    failures: tuple[Notice, ...]
-    """One for each new or changed source that could not be parsed."""
+    results: Mapping[str, ParsedSource | Notice]
+    """Each new or changed source by path, or why it could not be parsed."""
+
+    @property
+    def parsed(self) -> tuple[ParsedSource, ...]:
+        return tuple(each for each in self.results.values() if isinstance(each, ParsedSource))
+
+    @property
+    def failures(self) -> tuple[Notice, ...]:
+        return tuple(each for each in self.results.values() if isinstance(each, Notice))
 
 
 def read_changed_sources(
@@ -43,12 +49,24 @@ def read_changed_sources(
     `parallel` allows worker processes. That is safe only in a program that has one thread and
     whose main module can be imported again, so it is off for callers of the Python API.
     """
-    scan = scan_sources(workspace, stat_cache)
-    changed = [file for file in scan.files if base.get(file.path) != file.digest]
-    results = _parse_source_files(changed, _choose_worker_count(changed) if parallel else 1)
-    parsed = tuple(result for result in results if isinstance(result, ParsedSource))
-    failures = tuple(result for result in results if isinstance(result, Notice))
-    return SourceChanges(base, scan, parsed, failures)
+    return parse_changed_sources(scan_sources(workspace, stat_cache), base, parallel=parallel)
+
+
+def parse_changed_sources(
+    scan: SourceScanResult,
+    base: Mapping[str, str],
+    *,
+    kinds: Collection[SourceKind] = get_args(SourceKind),
+    reuse: SourceChanges | None = None,
+    parallel: bool = False,
+) -> SourceChanges:
+    """Parse the changed sources of some kinds, except those that `reuse` has from this scan."""
+    changed = [f for f in scan.files if f.kind in kinds and base.get(f.path) != f.digest]
+    known = reuse.results if reuse else {}
+    new = [file for file in changed if file.path not in known]
+    parsed = _parse_source_files(new, _choose_worker_count(new) if parallel else 1)
+    results = {**known, **dict(zip((file.path for file in new), parsed, strict=True))}
+    return SourceChanges(base, scan, {file.path: results[file.path] for file in changed})
 
 
 def _choose_worker_count(files: Sequence[SourceFile]) -> int:

@@ -144,6 +144,15 @@ def count_fragments(store: Store, sources: Collection[str]) -> int:
     return int(store.fetch_value(query, (encode_list_column(sources),)))
 
 
+def count_by_source(store: Store, table: Literal["fragments", "rules"]) -> dict[str, int]:
+    return dict(store.execute(f"SELECT source, count(*) FROM {table} GROUP BY source"))
+
+
+def load_fragment_version_ids(store: Store) -> dict[str, str]:
+    """Return the id of each fragment's current version, by name."""
+    return dict(store.execute("SELECT name, dna FROM fragments"))
+
+
 def find_sources_with_fragments(store: Store) -> list[str]:
     return [source for (source,) in store.execute("SELECT DISTINCT source FROM fragments")]
 

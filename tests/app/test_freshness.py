@@ -1,9 +1,7 @@
-"""A fingerprint changes with the inputs of its stage, and with nothing else."""
+"""A build's fingerprint changes with its inputs, and with nothing else."""
 
 from kei_pipeline.app.freshness import (
     fingerprint_build,
-    fingerprint_check_reports,
-    fingerprint_registry,
     run_with_fingerprint,
 )
 from kei_pipeline.sources import scan
@@ -22,19 +20,10 @@ def test_a_setting_changes_the_fingerprint(project):
     assert fingerprint_build(project.workspace) != before
 
 
-def test_the_baseline_changes_the_fingerprint_of_the_reports(project):
-    before = fingerprint_check_reports(write_sample_workspace(project).workspace)
-    project.write("kei-baseline.json", '{"findings": []}')
-    assert fingerprint_check_reports(project.workspace) != before
-
-
 def test_the_digest_is_empty_if_inputs_change_during_the_work(project):
     workspace = write_sample_workspace(project).workspace
-    assert (
-        run_with_fingerprint(workspace, fingerprint_registry, lambda: None)[1]
-        == fingerprint_registry(workspace).digest
-    )
+    assert run_with_fingerprint(workspace, lambda: None)[1] == fingerprint_build(workspace).digest
     _, digest = run_with_fingerprint(
-        workspace, fingerprint_registry, lambda: project.write("rules/style.md", rule("fig"))
+        workspace, lambda: project.write("rules/style.md", rule("fig"))
     )
     assert digest == ""

@@ -1,14 +1,15 @@
-"""`kei run` materializes the whole graph, and reports what each stage did."""
+"""`kei run` materializes the whole graph, and reports what each asset did."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import duckdb
 import pytest
 
-from kei_pipeline.assets import rulebook
-from kei_pipeline.assets.jobs import STAGES
-from kei_pipeline.sources.fragments import split_into_fragments
+from kei_pipeline.assets.jobs import REFRESHED_ASSETS
+from kei_pipeline.sources import readers, scan
 from tests.sensors.support import AGENT, manifest, rule, write_sample_workspace
 from tests.support import KEI
 
@@ -17,10 +18,6 @@ pytestmark = pytest.mark.slow
 
 def get_statuses(run):
     return {name: asset["status"] for name, asset in run["assets"].items()}
-
-
-def get_versions(run):
-    return {name: asset["version"] for name, asset in run["assets"].items()}
 
 
 def query_mirror(project, sql):
@@ -35,7 +32,7 @@ def test_without_ollama_it_writes_agents_reports_and_the_mirror(project):
     result = subprocess.run([*KEI, "run"], cwd=project.root, capture_output=True, encoding="utf-8")
     assert result.returncode == 0, result.stderr
     lines = dict(line.split(maxsplit=1) for line in result.stdout.splitlines())
-    assert len(result.stdout.splitlines()) == len(STAGES) == len(lines)
+    assert len(result.stdout.splitlines()) == len(REFRESHED_ASSETS) == len(lines)
     assert lines["registry"].startswith("Decomposed 2 rule files into 2 fragments (2 new,")
     assert "`ollama serve`" in result.stderr
     assert all(line.startswith("warning: ") for line in result.stderr.splitlines())
@@ -49,15 +46,31 @@ def test_an_empty_folder_runs(project):
     assert set(get_statuses(project.json("run")).values()) == {"ok"}
 
 
-def test_versions_follow_content(project):
-    first = get_versions(write_sample_workspace(project).json("run"))
-    assert get_versions(project.json("run")) == first
-    project.write("docs/guide.md", "Press the button.\n")
-    changed = {
-        name for name, now in get_versions(project.json("run")).items() if now != first[name]
-    }
-    assert changed >= {"checked_files", "check_reports", "analytics_mirror"}
-    assert changed.isdisjoint({"rule_files", "fragments", "registry", "agents"})
+def test_sources_are_parsed_once_and_read_only_to_observe_and_to_parse(project, monkeypatch):
+    calls = []
+
+    def count_calls(module, name):
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a: calls.append(name) or original(*a))
+
+    count_calls(readers, "read_source")
+    count_calls(scan, "read_text")
+    write_sample_workspace(project).kei("run")
+    assert sorted(calls) == ["read_source", "read_text", "read_text"]
+
+
+def test_an_invalid_blueprint_fails_its_checks_and_loses_its_brief(project):
+    project.kei("init", "--example")
+    project.kei("run")
+    blueprint = min(project.root.glob("blueprints/*.json"))
+    brief = project.root / ".kei/briefs/blueprints" / blueprint.stem / "brief.html"
+    assert brief.exists()
+    blueprint.write_text('{\n  "sections": [,]\n}', encoding="utf-8")
+    run = project.json("run", exit_code=2)
+    failed = {name for name, status in get_statuses(run).items() if status != "ok"}
+    assert failed == {"blueprints", "section_rulesets"}
+    assert [(e["path"], e["line"]) for e in run["errors"]] == [(f"blueprints/{blueprint.name}", 2)]
+    assert not brief.exists()
 
 
 def test_one_failed_agent_fails_its_check_and_stops_nothing(project):
@@ -72,16 +85,13 @@ def test_one_failed_agent_fails_its_check_and_stops_nothing(project):
     assert query_mirror(project, "SELECT agent FROM agent_sizes") == [("writer",)]
 
 
-def test_a_lost_line_fails_its_check_with_a_location(project, monkeypatch):
+def test_a_lost_line_fails_its_check_with_a_location(project):
     write_sample_workspace(project).write(
         "rules/style.md", f"{rule('simply')}\n## Last\n\nA line.\n"
     )
-
-    def split_with_lost_line(file):
-        reading = split_into_fragments(file)
-        return type(reading)(reading.source, reading.fragments[:-1])
-
-    monkeypatch.setattr(rulebook, "split_into_fragments", split_with_lost_line)
+    project.kei("build")
+    with closing(sqlite3.connect(project.workspace.store_path)) as store, store:
+        store.execute("DELETE FROM fragments WHERE name = 'style::last'")
     errors = project.json("run", exit_code=2)["errors"]
     assert [(e["path"], e["line"]) for e in errors] == [
         ("rules/style.md", 5),

@@ -1,11 +1,12 @@
 from kei_pipeline.check.checker import CheckOptions
 from kei_pipeline.check.commit_reports import check_new_commits
-from kei_pipeline.rulebook.open_store import open_workspace_store
+from kei_pipeline.rulebook.open_store import open_synced_store, open_workspace_store
 
 
 def test_each_new_commit_gets_one_report(reef):
     def run():
-        return check_new_commits(reef.workspace, CheckOptions(model=False), limit=2)
+        with open_synced_store(reef.workspace) as (store, _):
+            return check_new_commits(store, reef.workspace, CheckOptions(model=False), limit=2)
 
     reef.write("auth/session.py", "breakpoint()\n")
     sha = reef.commit("Round each refund")

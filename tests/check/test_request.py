@@ -1,6 +1,7 @@
 import json
 
-from kei_pipeline.check.request import check_workspace, hash_checked_files
+from kei_pipeline.app.freshness import WorkspaceInputs
+from kei_pipeline.check.request import check_workspace
 
 
 def test_a_workspace_check_writes_reports_and_continues_after_an_unreadable_file(project):
@@ -20,10 +21,10 @@ def test_a_workspace_check_writes_reports_and_continues_after_an_unreadable_file
 def test_the_hashes_change_with_the_text(project):
     project.write("kei.toml", '[check]\npaths = ["drafts"]\n')
     project.write("drafts/a.md", "One.\n")
-    before = hash_checked_files(project.workspace)
+    before = WorkspaceInputs(project.workspace).hash_checked_files()
     project.write("drafts/a.md", "Two.\n")
     assert list(before) == ["drafts/a.md"]
-    assert hash_checked_files(project.workspace) != before
+    assert WorkspaceInputs(project.workspace).hash_checked_files() != before
 
 
 def test_an_empty_workspace_can_be_checked(project):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kei_pipeline.app.freshness import fingerprint_registry
+from kei_pipeline.app.freshness import fingerprint_build
 from kei_pipeline.sources import discovery
 from kei_pipeline.sources.scan import scan_sources
 from tests.support import Project
@@ -164,9 +164,9 @@ def test_a_file_added_after_init_is_noticed_and_a_deleted_one_is_retired(project
     write(project, "AGENTS.md")
     project.commit("Start")
     project.kei("init")
-    before = fingerprint_registry(project.workspace).inputs
+    before = fingerprint_build(project.workspace).inputs
     write(project, "api/AGENTS.md")
-    assert fingerprint_registry(project.workspace).inputs != before
+    assert fingerprint_build(project.workspace).inputs != before
     assert project.json("build")["rules"] == 2
     project.commit("Add rules")
     project.remove("api")

@@ -92,6 +92,15 @@ def require_overwritable_run_folder(workspace: Workspace, folder: Path) -> None:
             raise KeiError(f"{problem}; move it, or choose another --out", display_path)
 
 
+def remove_generated_run_files(workspace: Workspace, folder: Path) -> None:
+    """Remove a run's briefs and result, except those that the user has edited."""
+    for name in (*BRIEF_FILES, RESULT_FILE):
+        with suppress(KeiError):
+            path = workspace.locate(folder / name)
+            if _is_generated_run_file(name, path, read_bytes(path, name)):
+                remove_file(path)
+
+
 def read_saved_navigation_run(path: Path) -> SavedNavigationRun:
     """Read a run from its folder or its `result.json`. A passage counts as its rules."""
     file = path / RESULT_FILE if path.is_dir() else path

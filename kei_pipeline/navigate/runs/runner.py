@@ -16,6 +16,7 @@ from kei_pipeline.navigate.resolve import resolve_email_rule_sets
 from kei_pipeline.navigate.runs.result import NavigationResult
 from kei_pipeline.navigate.runs.run_store import (
     NavigationRun,
+    remove_generated_run_files,
     require_overwritable_run_folder,
     save_navigation_run,
 )
@@ -23,19 +24,22 @@ from kei_pipeline.navigate.select import SELECT_ARCH, select_brand_rules
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import make_state_dir
 from kei_pipeline.records import ProgressCallback, ignore_progress
-from kei_pipeline.rulebook.open_store import open_synced_store, open_workspace_store
+from kei_pipeline.rulebook.open_store import open_synced_store
+from kei_pipeline.rulebook.sync import load_sync_warnings
 from kei_pipeline.sources.brands.blueprints import (
     Blueprint,
     BlueprintSection,
     find_blueprints,
     read_blueprint,
 )
-from kei_pipeline.sources.brands.folders import BRANDS_DIR, scan_brand_folders
-from kei_pipeline.sources.brands.schema import OVERRIDES_FILE, to_snake_case
+from kei_pipeline.sources.brands.folders import BRANDS_DIR
+from kei_pipeline.sources.brands.schema import to_snake_case
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.store import Store
 from kei_pipeline.store.navigation import delete_navigation_run, load_navigation_runs
 from kei_pipeline.workspace import Workspace
+
+BRIEFS_FOLDER = "briefs"
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class NavigationOptions:
 class WorkspaceNavigationResult:
     runs: tuple[NavigationRun, ...]
     warnings: tuple[Notice, ...]
+    failures: tuple[Notice, ...]
+    """One for each blueprint that has no brief."""
 
     @property
     def version(self) -> str:
@@ -85,28 +91,24 @@ def navigate_blueprint(
 
 
 def navigate_all_blueprints(
-    workspace: Workspace, model: str | None = None
+    store: Store, workspace: Workspace, model: str | None = None
 ) -> WorkspaceNavigationResult:
-    """Run the default navigator on every blueprint.
+    """Run the default navigator on every blueprint, with a store that has been synced.
 
-    A blueprint that fails produces a warning, and keeps the rule sets of its last run.
+    A blueprint that fails loses its brief, so that nobody works from an outdated one.
     """
-    runs: list[NavigationRun] = []
-    warnings: list[Notice] = []
-    if files := find_blueprints(workspace):
-        with open_synced_store(workspace) as (_, sync_warnings):
-            make_state_dir(workspace.state_dir)
-        for file in files:
-            try:
-                run = _update_design_brief(workspace, file, model, sync_warnings)
-            except KeiError as error:
-                path = error.path or workspace.relative(file)
-                warnings.append(Notice(path, error.line, error.message))
-            else:
-                runs.append(run)
-                warnings += run.result.warnings
-    _delete_obsolete_rule_sets(workspace, runs)
-    return WorkspaceNavigationResult(tuple(runs), tuple(dict.fromkeys(warnings)))
+    runs, failures = [], []
+    for file in find_blueprints(workspace):
+        make_state_dir(workspace.state_dir)
+        path = workspace.relative(file)
+        try:
+            runs.append(_update_design_brief(store, workspace, file, model))
+        except KeiError as error:
+            failures.append(Notice(error.path or path, error.line, error.message))
+            remove_generated_run_files(workspace, _locate_brief(workspace, path))
+    _delete_obsolete_rule_sets(store, workspace, runs)
+    warnings = (warning for run in runs for warning in run.result.warnings)
+    return WorkspaceNavigationResult(tuple(runs), tuple(dict.fromkeys(warnings)), tuple(failures))
 
 
 def navigate_without_saving(
@@ -167,20 +169,6 @@ def find_blueprint_brand(
     raise KeiError(f"names no brand; {hint}", blueprint.path)
 
 
-def hash_brands(workspace: Workspace) -> dict[str, str]:
-    """Return, for each brand's folder, a digest of its files and overrides, or of its error."""
-    digests: dict[str, str] = {}
-
-    def on_error(error: KeiError, path: str) -> None:
-        digests[path] = digest(str(error))
-
-    if (folder := workspace.absolute(BRANDS_DIR)).is_dir() and workspace.permits(folder):
-        for file in scan_brand_folders(workspace, on_error):
-            overrides = _hash_file(workspace, workspace.absolute(file.path) / OVERRIDES_FILE)
-            digests[file.path] = digest(file.text, overrides)
-    return digests
-
-
 def hash_blueprints(workspace: Workspace) -> dict[str, str]:
     """Return a digest of each blueprint, by path."""
     files = find_blueprints(workspace)
@@ -213,24 +201,29 @@ def _choose_blueprint_sections(
 
 
 def _update_design_brief(
-    workspace: Workspace, file: Path, model: str | None, sync_warnings: tuple[Notice, ...]
+    store: Store, workspace: Workspace, file: Path, model: str | None
 ) -> NavigationRun:
-    """Navigate one of the workspace's blueprints into its fixed folder under `briefs/`."""
+    """Navigate one of the workspace's blueprints into its fixed folder."""
     blueprint = read_blueprint(file, workspace.relative(file))
-    with open_workspace_store(workspace) as store:
-        brand = find_blueprint_brand(store, blueprint, sync_warnings)
-        kb, warnings = load_synced_brand(store, brand, sync_warnings)
+    sync_warnings = load_sync_warnings(store)
+    brand = find_blueprint_brand(store, blueprint, sync_warnings)
+    kb, warnings = load_synced_brand(store, brand, sync_warnings)
     options = NavigationOptions(model=model)
     result = navigate_without_saving(workspace, kb, blueprint, options, brand_warnings=warnings)
-    path = Path(blueprint.path)  # absolute if the blueprint is outside the root
-    name = path.relative_to(path.anchor).with_suffix("")
-    return save_navigation_run(workspace, result, workspace.state_dir / "briefs" / name)
+    return save_navigation_run(workspace, result, _locate_brief(workspace, blueprint.path))
 
 
-def _delete_obsolete_rule_sets(workspace: Workspace, runs: list[NavigationRun]) -> None:
+def _locate_brief(workspace: Workspace, blueprint_path: str) -> Path:
+    path = Path(blueprint_path)  # absolute if the blueprint is outside the root
+    return workspace.state_dir / BRIEFS_FOLDER / path.relative_to(path.anchor).with_suffix("")
+
+
+def _delete_obsolete_rule_sets(
+    store: Store, workspace: Workspace, runs: list[NavigationRun]
+) -> None:
     """Delete the stored rule sets of blueprints that were deleted or now have another brand."""
     brands = {run.result.plan.blueprint.path: run.result.plan.kb.name for run in runs}
-    with open_workspace_store(workspace) as store, store.transaction():
+    with store.transaction():
         for row in load_navigation_runs(store):
             has_new_brand = (
                 row.arch == SELECT_ARCH and brands.get(row.blueprint, row.brand) != row.brand

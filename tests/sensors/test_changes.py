@@ -45,7 +45,7 @@ class SensorHarness:
 
     def tick(self):
         """Return the run request, or the reason for skipping."""
-        options = {"instance": self.instance, "definitions": self.definitions}
+        options = {"instance_ref": self.instance.get_ref(), "definitions": self.definitions}
         options["resources"] = {"workspace": self.definitions.resources["workspace"]}
         with dg.build_sensor_context(sensor_name=file_sensor.name, **options) as context:
             result = file_sensor.evaluate_tick(context)
@@ -131,7 +131,7 @@ def test_bad_settings_fail_every_asset_once_and_the_fix_builds_them_again(projec
     assert error in str(result.get_step_failure_events()[0].step_failure_data.error)
     assert sensor.tick() == error
     project.remove("kei.toml")
-    assert sensor.settle() == set(REFRESHED_ASSETS)
+    assert sensor.settle() == set(REFRESHED_ASSETS) - {"commits"}  # the other sensor's
 
 
 def test_only_what_an_edit_reaches_is_materialized(project, sensor):

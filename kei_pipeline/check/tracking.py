@@ -7,7 +7,8 @@ line changes the id. The findings of a check are therefore paired with those alr
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from kei_pipeline.store.rulebook import load_rule_ids_by_selector
 from kei_pipeline.workspace import Workspace
 
 _MIN_SHARED_CONTEXT = 0.5  # of the words around a quote, for an edited line to be the same line
+_MAX_COMPARISONS = 200  # per finding and step, so that a huge rewrite does not take quadratic time
 
 _PairTest = Callable[[TrackedFinding, TrackedFinding], bool]
 
@@ -140,7 +142,7 @@ class FindingTracker:
             (attrgetter("rule", "path", "quote"), self._has_similar_line),
             (attrgetter("rule", "path", "quote", "line"), self._has_changed),
             (attrgetter("rule", "path", "excerpt"), self._has_changed),  # a guard quotes more
-            (attrgetter("rule", "quote"), self._has_moved_and_changed),
+            (lambda f: (f.rule, f.quote, self._is_new_or_orphaned(f)), self._has_moved_and_changed),
         ]
         pairs: dict[TrackedFinding, TrackedFinding] = {}
         for get_values, is_pair in steps:
@@ -148,7 +150,8 @@ class FindingTracker:
             candidates = _group_by(get_values, (k for k in self._known if k not in paired))
             for found in (found for found in self._found if found not in pairs):
                 group = candidates[get_values(found)]
-                if known := next((known for known in group if is_pair(found, known)), None):
+                nearest = islice(group, _MAX_COMPARISONS)
+                if known := next((known for known in nearest if is_pair(found, known)), None):
                     pairs[found] = known
                     group.remove(known)
         return pairs
@@ -179,8 +182,12 @@ class FindingTracker:
         return self._has_changed(found, known) and _shares_context(found, known)
 
     def _has_moved_and_changed(self, found: TrackedFinding, known: TrackedFinding) -> bool:
-        was_renamed = known.status != "fixed" and not self._exists(known.path)
-        return was_renamed and self._has_moved(found, known) and _shares_context(found, known)
+        is_similar = known.status != "fixed" and _shares_context(found, known)
+        return is_similar and self._has_moved(found, known)
+
+    def _is_new_or_orphaned(self, finding: TrackedFinding) -> bool:
+        """Return whether a finding is from this check, or is known and its file is gone."""
+        return finding.key is None or not self._exists(finding.path)
 
     def _explain_loss(self, known: TrackedFinding) -> FindingStatus | None:
         """Return why an open finding was not reported, or None if the check did not look for it."""
@@ -220,5 +227,10 @@ def _group_by(
 
 def _shares_context(first: TrackedFinding, second: TrackedFinding) -> bool:
     """Return whether most of the words around the two quotes are the same."""
-    before, after = (set(f.excerpt.replace(f.quote, " ").split()) for f in (first, second))
+    before, after = _context_words(first), _context_words(second)
     return len(before & after) > _MIN_SHARED_CONTEXT * min(len(before), len(after))
+
+
+@lru_cache(maxsize=2 * _MAX_COMPARISONS)
+def _context_words(finding: TrackedFinding) -> frozenset[str]:
+    return frozenset(finding.excerpt.replace(finding.quote, " ").split())

@@ -70,6 +70,14 @@ def test_a_renamed_file_keeps_its_findings_and_a_copy_gets_its_own(project):
     }
 
 
+def test_a_file_may_be_renamed_and_edited_at_once(project):
+    check(project)
+    project.remove("docs/a.md")
+    project.write("docs/b.md", "Intro.\n\n" + LINE.replace("a lane", "a pool"))
+    check(project)
+    assert history(project, "path, status") == [("docs/b.md", "open")] * 2
+
+
 @pytest.mark.parametrize(
     ("change", "status"),
     [

@@ -55,6 +55,17 @@ def test_the_example_builds_with_no_warning(project):
     assert (len(built["outputs"]["written"]), built["warnings"]) == (5, [])
 
 
+def test_each_command_in_the_examples_guards_file_shows_its_guard(project):
+    assert "guards.toml" in project.kei("init", "--example").stdout
+    commands = re.findall(r"^# (?:echo '(.*)' \| )?kei (.*)", project.read("guards.toml"), re.M)
+    reports = [project.json(*arguments.split(), stdin=line) for line, arguments in commands]
+    assert [finding["statement"] for report in reports for finding in report["findings"]] == [
+        "Ask before you add a dependency.",
+        "The Header and the Footer are locked components: do not edit them.",
+        "Every migration must have a way back.",
+    ]
+
+
 def test_the_example_overwrites_nothing(project):
     project.write("CLAUDE.md", "Mine.")
     assert "CLAUDE.md: already exists" in project.kei("init", "--example", exit_code=2).stderr

@@ -63,6 +63,8 @@ def command(example: bool, as_json: bool, **flags: bool) -> None:
         return
     workspace = open_workspace(workspace.root, workspace.allowed)  # with the new settings
     _print_init_summary(result, workspace)
+    if example:
+        echo("To try a command, a path and a sequence guard, see the comments in guards.toml.\n")
     _print_next_steps(result, workspace, "kei -C ~/.claude" if options.user else "kei")
 
 

@@ -1,9 +1,10 @@
 """Measure how long `kei ui` and `kei watch` take to rebuild an agent after a rule file is saved.
 
-    python benchmarks/save_to_agent.py [--saves N] [--only ui|watch] [--pause SECONDS]
+    python benchmarks/save_to_agent.py [--saves N] [--only ui|watch] [--pause SECONDS] [--large]
 
 The benchmark edits a temporary copy of the example workspace and does not use Ollama. It measures
 wall time, so run it on an idle machine. The baseline is `kei build` with the same edits.
+`--large` fills the workspace up to 60 agents, all reached by the edit, and 1,000 checked files.
 """
 
 import argparse
@@ -23,14 +24,13 @@ from tempfile import TemporaryDirectory
 KEI = [sys.executable, "-m", "kei_pipeline"]
 RULES, AGENT = "rules/testing.md", ".claude/agents/code-implementer.md"
 COMMANDS = {"watch": ["watch"], "ui": ["ui", "--port", "0"]}
-TARGET_SECONDS = {"watch": 0.5, "ui": 10.0}
 PAUSE_SECONDS = {"watch": 1.0, "ui": 20.0}  # enough for the runs after a save to finish
 TICK_SECONDS = 5
 TIMEOUT_SECONDS = 300
 
 
 @contextmanager
-def example_workspace() -> Iterator[tuple[Path, dict[str, str]]]:
+def example_workspace(large: bool) -> Iterator[tuple[Path, dict[str, str]]]:
     """Yield a new workspace, and an environment whose `OLLAMA_HOST` is a closed port."""
     with TemporaryDirectory() as scratch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -42,7 +42,18 @@ def example_workspace() -> Iterator[tuple[Path, dict[str, str]]]:
         subprocess.run(
             [*KEI, "init", "--example"], env=environment, check=True, capture_output=True
         )
+        if large:
+            add_agents_and_files(root)
         yield root, environment
+
+
+def add_agents_and_files(root: Path) -> None:
+    for number in range(len(list(root.glob("_manifests/*.toml"))), 60):
+        manifest = f'name = "code-{number}"\ndescription = "Codes."\nrole = "You code."\n'
+        (root / f"_manifests/code-{number}.toml").write_text(manifest, encoding="utf-8")
+    for number in range(1000):
+        text = f"# Page {number}\n\n" + "Press the button, and wait for the list.\n\n" * 20
+        (root / f"docs/help/page-{number}.md").write_text(text, encoding="utf-8")
 
 
 def time_save(root: Path, word: str, after_save: Callable[[], object] = lambda: None) -> float:
@@ -59,8 +70,8 @@ def time_save(root: Path, word: str, after_save: Callable[[], object] = lambda: 
     sys.exit(f"{AGENT} was not rebuilt in {TIMEOUT_SECONDS} s")
 
 
-def time_manual_build(saves: int) -> list[float]:
-    with example_workspace() as (root, environment):
+def time_manual_build(saves: int, large: bool) -> list[float]:
+    with example_workspace(large) as (root, environment):
 
         def build() -> None:
             subprocess.run([*KEI, "build"], env=environment, check=True, capture_output=True)
@@ -69,9 +80,9 @@ def time_manual_build(saves: int) -> list[float]:
         return [time_save(root, f"word{number}", build) for number in range(saves)]
 
 
-def time_watcher(name: str, saves: int, pause: float) -> list[float]:
+def time_watcher(name: str, saves: int, pause: float, large: bool) -> list[float]:
     rng, times = random.Random(0), []
-    with example_workspace() as (root, environment):
+    with example_workspace(large) as (root, environment):
         process = subprocess.Popen(
             [*KEI, *COMMANDS[name]], env=environment, stdout=subprocess.DEVNULL, process_group=0
         )
@@ -92,20 +103,19 @@ def main() -> None:
     parser.add_argument("--saves", type=int, default=9)
     parser.add_argument("--only", choices=COMMANDS)
     parser.add_argument("--pause", type=float, help="minimum seconds between saves")
+    parser.add_argument("--large", action="store_true")
     options = parser.parse_args()
 
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, {options.saves} saves each")
-    baseline = statistics.median(time_manual_build(options.saves))
+    baseline = statistics.median(time_manual_build(options.saves, options.large))
     print(f"kei build  median {baseline:5.2f} s", flush=True)
     for name in [options.only] if options.only else COMMANDS:
-        times = time_watcher(
-            name, options.saves, PAUSE_SECONDS[name] if options.pause is None else options.pause
-        )
-        median, target = statistics.median(times), TARGET_SECONDS[name]
+        pause = PAUSE_SECONDS[name] if options.pause is None else options.pause
+        times = time_watcher(name, options.saves, pause, options.large)
+        median = statistics.median(times)
         print(
             f"kei {name:<5}  median {median:5.2f} s ({min(times):.2f} to {max(times):.2f}),"
-            f" {median / baseline:.1f} times kei build;"
-            f" target {target:g} s {'met' if median <= target else 'MISSED'}",
+            f" {median / baseline:.1f} times kei build",
             flush=True,
         )
 

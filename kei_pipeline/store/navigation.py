@@ -55,7 +55,13 @@ def replace_navigation_run(
     rows: Iterable[SectionRuleRow],
     skipped_sections: Collection[str] = (),
 ) -> None:
-    """Replace the previous run. The sections that this run skipped keep their rule sets."""
+    """Replace the previous run. The sections that this run skipped keep their rule sets.
+
+    If only the time differs, nothing is written, so that the mirror keeps its version.
+    """
+    rows = list(rows)
+    if _is_stored(store, run, rows):
+        return
     store.execute(
         "INSERT INTO navigations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (brand, blueprint, arch) DO UPDATE SET"
@@ -77,6 +83,13 @@ def delete_navigation_run(store: Store, run: NavigationRunRow) -> None:
     run_id = _find_navigation_run_id(store, run)
     store.execute("DELETE FROM section_rules WHERE navigation = ?", (run_id,))
     store.execute("DELETE FROM navigations WHERE id = ?", (run_id,))
+
+
+def _is_stored(store: Store, run: NavigationRunRow, rows: Iterable[SectionRuleRow]) -> bool:
+    runs = (each._replace(navigated_at=run.navigated_at) for each in load_navigation_runs(store))
+    query = "SELECT * FROM section_rules WHERE navigation = ?"
+    stored = store.execute(query, (_find_navigation_run_id(store, run),))
+    return run in runs and {tuple(row)[1:] for row in stored} == set(rows)
 
 
 def _find_navigation_run_id(store: Store, run: NavigationRunRow) -> int | None:

@@ -34,13 +34,13 @@ def break_a_rule_in_a_hook(project):
     assert "simply" in project.kei("hook", "--no-model", stdin=event).stdout
 
 
-GUARD = '\n[[guard]]\nrule = "testing::mocks"\nterms = ["kumquat"]\n'
+GUARD = '\n[[guard]]\nrule = "CLAUDE::words"\nterms = ["kumquat"]\n'
 DECISION = "# Use figs\n\n## Status\n\nAccepted\n\n## Decision\n\nUse figs.\n"
 LANE = '{"lanes": [{"domain": "drafts", "coord": "A,A", "paths": ["drafts/**"], "vocab": "draft"}]}'
 
 EDITS = {  # for each source, an edit and some assets that it must change
     "rules": (
-        lambda p: append_to(p, "rules/testing.md", "\n" + rule("waiting")),
+        lambda p: append_to(p, "CLAUDE.md", "\n" + rule("waiting")),
         f"rule_files fragments registry agents guards audit embeddings check_reports {ANALYTICS}",
     ),
     "decisions": (
@@ -52,7 +52,7 @@ EDITS = {  # for each source, an edit and some assets that it must change
         f"manifests agents {ANALYTICS}",
     ),
     "guards_toml": (
-        lambda p: append_to(p, "guards.toml", GUARD.replace("mocks", "words")),
+        lambda p: append_to(p, "guards.toml", GUARD),
         "guards audit analytics_mirror",
     ),
     "documents": (
@@ -82,7 +82,7 @@ EDITS = {  # for each source, an edit and some assets that it must change
     "reef": (lambda p: p.write("reef.json", LANE), "commit_reports analytics_mirror"),
     "hook_events": (break_a_rule_in_a_hook, "analytics_mirror"),
     "settings": (
-        lambda p: p.write("kei.toml", 'agents.out = "team"\ncheck.paths = ["drafts"]\n'),
+        lambda p: replace_in(p, "kei.toml", '"CLAUDE::*"', '"*::*"'),
         f"agents {ANALYTICS}",
     ),
 }
@@ -91,7 +91,6 @@ EDITS = {  # for each source, an edit and some assets that it must change
 def test_each_source_changes_its_descendants_and_nothing_else(project, monkeypatch):
     assert {key.path[-1] for key in VERSION_READERS} == EDITS.keys()
     project.kei("init", "--example")
-    project.write("kei.toml", 'check.paths = ["drafts"]\n')
     graph = build_dagster_definitions(project.root).resolve_asset_graph()
 
     def run():

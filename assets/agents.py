@@ -75,7 +75,7 @@ def agents(
             context.instance, AGENT_PARTITIONS, {*pages.built, *pages.failures}
         )
         logged = partitions.log_changed_partitions(
-            context, version, agent.key, AGENT_PARTITIONS, pages.versions, pages.describe
+            context, agent.key, AGENT_PARTITIONS, pages.versions, pages.describe
         )
 
     files = {"written": exported.written, "removed": exported.removed}
@@ -114,6 +114,7 @@ def agents(
     deps=[agents],
     partitions_def=AGENT_PARTITIONS,
     backfill_policy=dg.BackfillPolicy.single_run(),
+    is_virtual=True,
     group_name=GROUP,
     kinds={"markdown"},
     code_version=__version__,

@@ -25,12 +25,10 @@ from kei_pipeline.navigate.extract import build_brands
 from kei_pipeline.navigate.runs.runner import BRIEFS_FOLDER, navigate_all_blueprints
 from kei_pipeline.text.display import pluralize
 
-GROUP = "brands"
-
 
 @dg.asset(
     deps=[brand_bibles, sources.SETTINGS],
-    group_name=GROUP,
+    group_name="brands",
     code_version=__version__,
     pool=MODELS_POOL,
 )
@@ -55,7 +53,7 @@ def brand_kb(workspace: WorkspaceResource) -> dg.MaterializeResult[None]:
 
 @dg.asset(
     deps=[registry, blueprints, "brand_files"],  # a brand's overrides are not in the store
-    group_name=GROUP,
+    group_name="briefs",
     code_version=__version__,
     pool=MODELS_POOL,
     op_tags={"dagster/priority": -2},

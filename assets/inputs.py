@@ -29,7 +29,6 @@ from kei_pipeline.sources.brands.blueprints import find_blueprints, read_bluepri
 from kei_pipeline.sources.scan import SourceScanResult
 from kei_pipeline.text.display import pluralize
 
-GROUP = "inputs"
 MAX_LISTED_COMMITS = 20
 
 SOURCE_BY_INPUT = {
@@ -68,7 +67,12 @@ def observe_sources(
 
 @dg.multi_asset(
     outs={
-        name: dg.AssetOut(dagster_type=SourceScanResult, description=text, is_required=False)
+        name: dg.AssetOut(
+            dagster_type=SourceScanResult,
+            description=text,
+            is_required=False,
+            group_name="brands" if name == "brand_files" else "rulebook",
+        )
         for name, text in _SCAN_DESCRIPTIONS.items()
     },
     deps=[sources.RULES, sources.DECISIONS, sources.BRANDS, _BRAND_KB],
@@ -77,7 +81,6 @@ def observe_sources(
         "decision_files": {sources.DECISIONS},
         "brand_files": {sources.BRANDS, _BRAND_KB},
     },
-    group_name=GROUP,
     code_version=__version__,
     can_subset=True,
 )
@@ -98,7 +101,7 @@ def scan_source_files(
             )
 
 
-@dg.asset(deps=[sources.GIT], group_name=GROUP, kinds={"git"}, code_version=__version__)
+@dg.asset(deps=[sources.GIT], group_name="rulebook", kinds={"git"}, code_version=__version__)
 def commits(workspace: WorkspaceResource) -> dg.MaterializeResult[None]:
     """The current commit and its history."""
     inputs = workspace.read_inputs()
@@ -116,7 +119,7 @@ def commits(workspace: WorkspaceResource) -> dg.MaterializeResult[None]:
     )
 
 
-@dg.asset(deps=[sources.AGENT_SOURCES], group_name=GROUP, code_version=__version__)
+@dg.asset(deps=[sources.AGENT_SOURCES], group_name="agents", code_version=__version__)
 def manifests(workspace: WorkspaceResource) -> dg.MaterializeResult[AgentSources]:
     """Agent manifests, and the blocks, roles and capabilities that they can use."""
     inputs = workspace.read_inputs()
@@ -132,7 +135,7 @@ def manifests(workspace: WorkspaceResource) -> dg.MaterializeResult[AgentSources
     return dg.MaterializeResult(value=found, **details)
 
 
-@dg.asset(deps=[sources.DOCUMENTS], group_name=GROUP, code_version=__version__)
+@dg.asset(deps=[sources.DOCUMENTS], group_name="checks", code_version=__version__)
 def checked_files(workspace: WorkspaceResource) -> dg.MaterializeResult[list[CheckTarget]]:
     """The files that match `paths` under [check]."""
     inputs = workspace.read_inputs()
@@ -143,7 +146,7 @@ def checked_files(workspace: WorkspaceResource) -> dg.MaterializeResult[list[Che
 
 @dg.asset(
     deps=[sources.BLUEPRINT_FILES],
-    group_name=GROUP,
+    group_name="briefs",
     code_version=__version__,
     check_specs=[
         dg.AssetCheckSpec(
@@ -169,7 +172,7 @@ def blueprints(workspace: WorkspaceResource) -> Iterator[dg.MaterializeResult[No
     )
 
 
-@dg.asset(deps=[sources.BIBLES], group_name=GROUP, code_version=__version__)
+@dg.asset(deps=[sources.BIBLES], group_name="brands", code_version=__version__)
 def brand_bibles(workspace: WorkspaceResource) -> dg.MaterializeResult[None]:
     """Each brand's design bible."""
     inputs = workspace.read_inputs()

@@ -8,11 +8,12 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import BinaryIO, NamedTuple
 
 import dagster as dg
 from filelock import FileLock
@@ -39,8 +40,8 @@ DEFAULT_UI_PORT = 3000
 
 _INSTANCE_SETTINGS = Path(__file__).with_name("dagster.yaml")
 
-# `dagster dev` recommends a successor that would add 32 packages and do the same job here.
-_IGNORE_SUPERSEDED_WARNING = ("-W", "ignore:Function `dev_command` is superseded")
+_POLL_SECONDS = 0.25
+_SHUTDOWN_SECONDS = 10
 
 
 class AssetSummary(NamedTuple):
@@ -112,33 +113,77 @@ def choose_port(requested: int | None) -> int:
         raise KeiError(f"cannot use port {requested}: {reason}") from None
 
 
-def exec_dagster_dev_server(workspace: Workspace, port: int) -> NoReturn:
-    """Replace this process with `dagster dev`, so that a signal to kei stops Dagster."""
+def run_dagster_dev_server(
+    workspace: Workspace, port: int, on_ready: Callable[[str], None]
+) -> None:
+    """Run `dagster dev` until a signal stops it. Once it answers, pass on the graph's address.
+
+    Its output goes to a file, because the UI shows every run and every error.
+    """
     home = _prepare_dagster_home(workspace)
+    folder = _require_empty_folder(workspace, home / "empty")
+    log = workspace.locate(home / "server.log")
+    write_file(log, b"")
     environment = os.environ | {
         "DAGSTER_HOME": str(home),
         "KEI_ROOT": str(workspace.root),
         "KEI_ALLOW": os.pathsep.join(map(str, workspace.allowed)),
     }
-    os.chdir(_require_empty_folder(workspace, home / "empty"))
     command = [
-        *(sys.executable, *_IGNORE_SUPERSEDED_WARNING, "-m", "dagster", "dev"),
+        *(sys.executable, "-m", "dagster", "dev"),
         *("--log-level", "warning", "-h", UI_HOST, "-p", str(port)),
         *("-m", "kei_pipeline.definitions"),
     ]
-    if sys.platform == "win32":
-        # On Windows, `os.execve` starts a new process and returns to the shell without waiting.
-        sys.exit(_run_command_until_exit(command, environment))
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # if SIGINT is ignored, Dagster ignores SIGTERM
-    os.execve(sys.executable, command, environment)
+    with (
+        suppress(KeyboardInterrupt),
+        log.open("ab") as output,
+        _run_until_signal(command, folder, environment, output) as server,
+    ):
+        if _wait_for_port(server, port):
+            on_ready(_format_graph_address(workspace, port))
+        server.wait()
+        raise KeiError("Dagster has stopped; this log may say why", workspace.relative(log))
 
 
-def _run_command_until_exit(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Run a command and return its exit code. It receives Ctrl-C too, and gets time to stop."""
-    with subprocess.Popen(command, env=environment) as process:
-        while True:
-            with suppress(KeyboardInterrupt):
-                return process.wait()
+@contextmanager
+def _run_until_signal(
+    command: Sequence[str], folder: Path, environment: Mapping[str, str], output: BinaryIO
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a command, and stop it when the block ends. SIGTERM ends the block as Ctrl-C does."""
+
+    def terminate(*_: object) -> None:
+        process.terminate()
+        raise KeyboardInterrupt
+
+    # A shell ignores SIGINT for a background job. If Dagster inherits that, it ignores SIGTERM.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+    previous_handler = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield process
+    finally:
+        # Ctrl-C reaches the command too, and a second signal would cut its shutdown short.
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            process.wait(_SHUTDOWN_SECONDS)
+        process.terminate()
+        process.wait()
+        signal.signal(signal.SIGTERM, previous_handler)
+
+
+def _wait_for_port(server: subprocess.Popen[bytes], port: int) -> bool:
+    """Return whether the server accepts a connection before it exits."""
+    while server.poll() is None:
+        with suppress(OSError), socket.create_connection((UI_HOST, port)):
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _format_graph_address(workspace: Workspace, port: int) -> str:
+    """Dagster hides the assets and edges of each group that the address does not expand."""
+    specs = asset_definitions(workspace.root).resolve_all_asset_specs()
+    groups = sorted({f"global@global:{spec.group_name}" for spec in specs})
+    return f"http://{UI_HOST}:{port}/asset-groups?expanded={','.join(groups)}"
 
 
 def _prepare_dagster_home(workspace: Workspace) -> Path:

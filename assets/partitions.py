@@ -1,17 +1,20 @@
 """Keep one partition, and so one page in the UI, for each agent and each checked file.
 
 A run per partition would take seconds each. So the asset that does the work for all of them also
-logs a materialization for each partition whose content it changed.
+logs a materialization for each partition whose content it changed. The partitioned asset is
+virtual, a view of that parent, or Dagster would call every other partition unsynced.
 """
 
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import dagster as dg
 
-from kei_pipeline import __version__
 from kei_pipeline.assets.metadata import Metadata
 from kei_pipeline.assets.sources import DATA_VERSION_TAG
+
+warnings.filterwarnings("ignore", "Virtual assets", dg.PreviewWarning)
 
 AGENT_PARTITIONS = dg.DynamicPartitionsDefinition(name="kei_agents")
 FILE_PARTITIONS = dg.DynamicPartitionsDefinition(name="kei_checked_files")
@@ -65,7 +68,6 @@ def load_latest_metadata(
 
 def log_changed_partitions(
     context: dg.AssetExecutionContext,
-    version: str,
     asset: dg.AssetKey,
     partitions: dg.DynamicPartitionsDefinition,
     versions: Mapping[str, str],
@@ -73,21 +75,16 @@ def log_changed_partitions(
 ) -> dict[str, Metadata]:
     """Materialize each partition of `asset` that has a new version, or that failed last time.
 
-    `version` is that of the running asset, which is the parent of `asset`. `describe` takes a
-    partition's key and its previous metadata. Return the new metadata by key.
+    `describe` takes a partition's key and its previous metadata. Return the new metadata by key.
     """
     previous = load_latest_metadata(context.instance, asset)
     failed = list_failed_partitions(context.instance, asset, partitions)
-    provenance = {
-        "dagster/code_version": __version__,
-        f"dagster/input_data_version/{context.asset_key.to_user_string()}": version,
-    }
     logged = {}
     for key, new_version in versions.items():
         before = previous.get(key, {})
         if key in failed or _VERSION_KEY not in before or before[_VERSION_KEY].value != new_version:
             logged[key] = describe(key, before) | {_VERSION_KEY: new_version}
-            tags = provenance | {DATA_VERSION_TAG: new_version}
+            tags = {DATA_VERSION_TAG: new_version}
             context.log_event(
                 dg.AssetMaterialization(asset, metadata=logged[key], partition=key, tags=tags)
             )

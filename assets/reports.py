@@ -113,7 +113,7 @@ def check_reports(
     pages = _FilePages(report, inputs.workspace)
     partitions.update_partitions(context.instance, FILE_PARTITIONS, pages.versions)
     partitions.log_changed_partitions(
-        context, version, file_report.key, FILE_PARTITIONS, pages.versions, pages.describe
+        context, file_report.key, FILE_PARTITIONS, pages.versions, pages.describe
     )
     reasons = (f"some rules were not checked: {entry.reason}" for entry in report.unchecked)
     return dg.MaterializeResult(
@@ -134,6 +134,7 @@ def check_reports(
     deps=[check_reports],
     partitions_def=FILE_PARTITIONS,
     backfill_policy=dg.BackfillPolicy.single_run(),
+    is_virtual=True,
     group_name=GROUP,
     kinds={"ollama"},
     code_version=__version__,

@@ -1,6 +1,7 @@
 """The observable assets: the files and events that kei reads, but does not produce.
 
 An observation records a source's version. Dagster then marks what was built from another as stale.
+Each source is in the group of the asset that reads it, which keeps the graph's edges short.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -18,34 +19,54 @@ SOURCE_SPECS: list[dg.AssetSpec] = []
 
 
 def _declare_source(
-    name: str, read_version: Callable[[WorkspaceInputs], str], description: str
+    name: str, group: str, read_version: Callable[[WorkspaceInputs], str], description: str
 ) -> dg.AssetKey:
-    spec = dg.AssetSpec(["source", name], description=description, group_name="sources")
+    spec = dg.AssetSpec(["source", name], description=description, group_name=group)
     SOURCE_SPECS.append(spec)
     VERSION_READERS[spec.key] = read_version
     return spec.key
 
 
-SETTINGS = _declare_source("settings", WorkspaceInputs.hash_settings, "The settings in kei.toml.")
-RULES = _declare_source("rules", WorkspaceInputs.hash_rules, "Rule files and memory notes.")
-DECISIONS = _declare_source("decisions", WorkspaceInputs.hash_decisions, "Decision records.")
-BRANDS = _declare_source("brands", WorkspaceInputs.hash_brands, "The folders under brands/.")
-GIT = _declare_source("git", WorkspaceInputs.hash_head, "The commit that is checked out.")
+SETTINGS = _declare_source(
+    "settings", "rulebook", WorkspaceInputs.hash_settings, "The settings in kei.toml."
+)
+RULES = _declare_source(
+    "rules", "rulebook", WorkspaceInputs.hash_rules, "Rule files and memory notes."
+)
+DECISIONS = _declare_source(
+    "decisions", "rulebook", WorkspaceInputs.hash_decisions, "Decision records."
+)
+BRANDS = _declare_source(
+    "brands", "brands", WorkspaceInputs.hash_brands, "The folders under brands/."
+)
+GIT = _declare_source(
+    "git", "rulebook", WorkspaceInputs.hash_head, "The commit that is checked out."
+)
 AGENT_SOURCES = _declare_source(
-    "agent_sources", WorkspaceInputs.hash_manifests, "Manifests, blocks, roles and capabilities."
+    "agent_sources",
+    "agents",
+    WorkspaceInputs.hash_manifests,
+    "Manifests, blocks, roles and capabilities.",
 )
-GUARDS_FILE = _declare_source("guards_toml", WorkspaceInputs.hash_guards_file, "guards.toml.")
+GUARDS_FILE = _declare_source(
+    "guards_toml", "rulebook", WorkspaceInputs.hash_guards_file, "guards.toml."
+)
 DOCUMENTS = _declare_source(
-    "documents", WorkspaceInputs.hash_checked_files, "The files of `paths` under [check]."
+    "documents", "checks", WorkspaceInputs.hash_checked_files, "The files of `paths` under [check]."
 )
-BLUEPRINT_FILES = _declare_source("blueprint_files", WorkspaceInputs.hash_blueprints, "Blueprints.")
-BIBLES = _declare_source("bibles", WorkspaceInputs.hash_bibles, "Design bibles.")
+BLUEPRINT_FILES = _declare_source(
+    "blueprint_files", "briefs", WorkspaceInputs.hash_blueprints, "Blueprints."
+)
+BIBLES = _declare_source("bibles", "brands", WorkspaceInputs.hash_bibles, "Design bibles.")
 REEF = _declare_source(
-    "reef", WorkspaceInputs.hash_reef, "reef.json, the map of a project's areas."
+    "reef", "checks", WorkspaceInputs.hash_reef, "reef.json, the map of a project's areas."
 )
-BASELINE = _declare_source("baseline", WorkspaceInputs.hash_baseline, "kei-baseline.json.")
+BASELINE = _declare_source(
+    "baseline", "checks", WorkspaceInputs.hash_baseline, "kei-baseline.json."
+)
 HOOK_EVENTS = _declare_source(
     "hook_events",
+    "analytics",
     WorkspaceInputs.hash_hook_events,
     "The rules that hooks found coding agents breaking, and whether they then complied.",
 )

@@ -16,6 +16,10 @@ from playwright.sync_api import sync_playwright
 
 AGENTS = 60
 OFFLINE_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+TYPE_A_SEARCH = """box => {
+    box.value = 'owner 7.3';
+    box.dispatchEvent(new Event('input', {bubbles: true}));
+}"""
 WAIT_FOR_PAINT = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -50,10 +54,10 @@ def measure_page(browser, path):
 
     page.goto(path.as_uri(), timeout=0)
     loaded = read_cpu_seconds()
-    page.eval_on_selector(
-        "#grid input", "box => { box.value = 'owner 7.3'; box.dispatchEvent(new Event('input')) }"
-    )
-    costs = {"load s": loaded, "search s": read_cpu_seconds() - loaded}
+    page.eval_on_selector("#grid thead button", "button => button.click()")
+    ordered = read_cpu_seconds()
+    page.eval_on_selector("#grid input", TYPE_A_SEARCH)
+    costs = {"load s": loaded, "sort s": ordered - loaded, "search s": read_cpu_seconds() - ordered}
     page.close()
     return costs
 
@@ -66,7 +70,7 @@ def measure_dashboard(browser, home, rules):
         return measure_command([*KEI, "-C", root, *arguments], env=make_scratch_environment(home))
 
     kei("build")
-    kei("report")  # warm-up: creates the mirror and the bytecode
+    kei("report")  # warm-up: creates the audit, the mirror and the bytecode
     report = kei("report", "--json")
     page = json.loads(report.output)
     sizes = {"rules": page["rules"], "page MB": page["bytes"] / 1e6}

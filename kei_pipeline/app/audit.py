@@ -8,19 +8,33 @@ from typing import Any
 from kei_pipeline.agents.session_context import SessionContext, measure_session_contexts
 from kei_pipeline.app.context import ContextReport, build_context_report
 from kei_pipeline.check.audit import AuditReport, audit_rules
+from kei_pipeline.check.backtest import RECENT_COMMITS
+from kei_pipeline.check.suppression import read_baseline
+from kei_pipeline.errors import KeiError
+from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.llm.command import find_installed_coding_agents
+from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, ignore_progress
-from kei_pipeline.rulebook.open_store import get_rulebook_version, open_synced_store
+from kei_pipeline.rulebook.guards.config import read_guards_file
+from kei_pipeline.rulebook.open_store import (
+    get_rulebook_version,
+    open_last_built_rulebook,
+    open_synced_store,
+)
 from kei_pipeline.sources.git import format_timestamp
+from kei_pipeline.sources.git.commits import read_recent_commits
 from kei_pipeline.sources.scan import scan_sources
 from kei_pipeline.sources.unread import UnreadRuleFile, list_unread_rule_files
 from kei_pipeline.store import Store
 from kei_pipeline.store.audits import (
     AuditedCommit,
     AuditedRule,
-    AuditTables,
+    AuditInputs,
+    AuditRecord,
     CommitViolation,
     SessionFile,
+    count_feedback,
+    has_audit_of,
     save_audit,
 )
 from kei_pipeline.workspace import Workspace
@@ -33,7 +47,7 @@ class RecordedAudit:
     version: str
     """A digest of the results, without the time of the audit."""
     written: bool
-    """False if the store already had them, or is read-only."""
+    """False if the store already had this audit, or is read-only."""
 
 
 @dataclass(frozen=True)
@@ -72,19 +86,30 @@ def record_audit(
 
     The sources are not scanned. With `write`, record newly muted guards in `guards.toml`.
     """
-    rulebook_version = get_rulebook_version(store)
-    report = audit_rules(store, workspace, write=write, progress=progress)
     contexts = measure_session_contexts(workspace)
-    tables = AuditTables(
+    inputs = _hash_audit_inputs(store, workspace, contexts)
+    report = audit_rules(store, workspace, write=write, progress=progress)
+    record = AuditRecord(
         list(_list_audited_rules(report)),
         [AuditedCommit(each.sha, each.date, each.subject) for each in report.tested_commits],
         list(_list_commit_violations(report)),
         list(_list_session_files(contexts)),
+        report.warnings,
     )
-    written = store.is_writable and save_audit(
-        store, tables, rulebook_version, format_timestamp(time.time())
-    )
-    return RecordedAudit(report, contexts, tables.version, written)
+    written = store.is_writable and save_audit(store, record, inputs, format_timestamp(time.time()))
+    return RecordedAudit(report, contexts, record.version, written)
+
+
+def audit_last_build(workspace: Workspace, progress: ProgressCallback) -> Notice | None:
+    """Audit the rules as last built, unless the saved audit is current. Return any error."""
+    with open_last_built_rulebook(workspace) as store:
+        try:
+            inputs = _hash_audit_inputs(store, workspace, measure_session_contexts(workspace))
+            if not has_audit_of(store, inputs):
+                record_audit(store, workspace, progress=progress)
+        except KeiError as error:
+            return Notice.from_error(error)
+    return None
 
 
 def find_unconfigured_rule_files(workspace: Workspace) -> list[UnreadRuleFile]:
@@ -98,6 +123,21 @@ def suggest_compile_command(workspace: Workspace) -> str:
     if workspace.settings.strong_model:
         return "kei compile"
     return f"kei compile --model {next(iter(find_installed_coding_agents()), 'client:claude')}"
+
+
+def _hash_audit_inputs(
+    store: Store, workspace: Workspace, contexts: list[SessionContext]
+) -> AuditInputs:
+    version = get_rulebook_version(store)
+    inputs = (
+        read_guards_file(workspace),
+        read_baseline(workspace),
+        count_feedback(store),
+        [commit.sha for commit in read_recent_commits(workspace.root, RECENT_COMMITS)],
+        list(_list_session_files(contexts)),
+    )
+    code = hash_source_code("check", "rulebook")
+    return AuditInputs(version, digest(version, code, repr(inputs)))
 
 
 def _list_audited_rules(report: AuditReport) -> Iterator[AuditedRule]:

@@ -6,13 +6,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kei_pipeline.hashing import digest
+from kei_pipeline.notices import Notice
+from kei_pipeline.store.columns import encode_notices
 from kei_pipeline.store.connection import Store
 
 AUDITED_RULEBOOK_KEY = "audit.sources"
 """The key in `meta` of the version of the rulebook that was audited."""
+AUDIT_WARNINGS_KEY = "audit.warnings"
 
 _VERSION_KEY = "audit"
+_INPUTS_KEY = "audit.inputs"
 _STATUSES = ("enforced", "muted", "judgement", "unguarded")
+_SELECT_BRAND_RULES = """
+    SELECT id FROM rules JOIN fragments ON fragments.name = fragment WHERE kind = 'brand'
+"""
 
 
 class AuditedRule(NamedTuple):
@@ -45,47 +52,79 @@ class SessionFile(NamedTuple):
     tokens: int
 
 
-class AuditTables(NamedTuple):
-    """The rows of one audit. Each field is named after its table."""
+class AuditRecord(NamedTuple):
+    """The results of one audit."""
 
-    audited_rules: Sequence[AuditedRule]
-    audited_commits: Sequence[AuditedCommit]
-    commit_violations: Sequence[CommitViolation]
+    rules: Sequence[AuditedRule]
+    commits: Sequence[AuditedCommit]
+    violations: Sequence[CommitViolation]
     session_files: Sequence[SessionFile]
+    warnings: Sequence[Notice]
+    """The problems in `guards.toml`."""
+
+    @property
+    def tables(self) -> dict[str, Sequence[Sequence[object]]]:
+        return {
+            "audited_rules": self.rules,
+            "audited_commits": self.commits,
+            "commit_violations": self.violations,
+            "session_files": self.session_files,
+        }
 
     @property
     def version(self) -> str:
-        """A digest of the rows."""
-        return digest(json.dumps(self))
+        """A digest of the results."""
+        return digest(json.dumps(self.tables), encode_notices(self.warnings))
 
 
-def save_audit(store: Store, tables: AuditTables, rulebook_version: str, audited_at: str) -> bool:
+class AuditInputs(NamedTuple):
+    rulebook_version: str
+    digest: str
+    """A digest of everything that the results depend on."""
+
+
+def has_audit_of(store: Store, inputs: AuditInputs) -> bool:
+    return store.get_meta(_INPUTS_KEY) == inputs.digest
+
+
+def count_feedback(store: Store) -> int:
+    """Feedback is never changed or deleted, so this tells whether there is any that is new."""
+    return int(store.fetch_value("SELECT count(*) FROM feedback"))
+
+
+def save_audit(store: Store, audit: AuditRecord, inputs: AuditInputs, audited_at: str) -> bool:
     """Replace the last audit. Return False, and take no lock, if the store already has this one."""
-    meta = {_VERSION_KEY: tables.version, AUDITED_RULEBOOK_KEY: rulebook_version}
+    meta = {
+        _VERSION_KEY: audit.version,
+        _INPUTS_KEY: inputs.digest,
+        AUDITED_RULEBOOK_KEY: inputs.rulebook_version,
+        AUDIT_WARNINGS_KEY: encode_notices(audit.warnings),
+    }
     if all(store.get_meta(key) == value for key, value in meta.items()):
         return False
     with store.transaction():
-        for table, rows in tables._asdict().items():
+        for table, rows in audit.tables.items():
             store.execute(f"DELETE FROM {table}")
             if rows:
                 marks = ", ".join("?" * len(rows[0]))
                 store.execute_many(f"INSERT INTO {table} VALUES ({marks})", rows)
-        _extend_audit_history(store, tables, audited_at)
+        _extend_audit_history(store, audit, audited_at)
         for key, value in meta.items():
             store.set_meta(key, value)
     return True
 
 
-def _extend_audit_history(store: Store, tables: AuditTables, audited_at: str) -> None:
-    statuses = {row.rule: row.status for row in tables.audited_rules}
-    counts = Counter(statuses.values())
-    broken = {row.sha for row in tables.commit_violations if statuses[row.rule] == "enforced"}
+def _extend_audit_history(store: Store, audit: AuditRecord, audited_at: str) -> None:
+    statuses = {row.rule: row.status for row in audit.rules}
+    of_brands = {rule for (rule,) in store.execute(_SELECT_BRAND_RULES)}
+    counts = Counter(status for rule, status in statuses.items() if rule not in of_brands)
+    broken = {row.sha for row in audit.violations if statuses[row.rule] == "enforced"}
     tokens: Counter[str] = Counter()
-    for file in tables.session_files:
+    for file in audit.session_files:
         tokens[file.tool] += file.tokens
     totals = (
         *(counts[status] for status in _STATUSES),
-        len(tables.audited_commits),
+        len(audit.commits),
         len(broken),
         json.dumps(tokens),
     )

@@ -1,19 +1,25 @@
-"""The Agents and Rules by agent sections: each agent's size, and which rules it gets."""
+"""The Agents and Rules sections: each agent's size, and each rule's status and agents."""
 
 import json
 from collections import Counter
 from dataclasses import dataclass
 
 from kei_pipeline.analytics.dashboard.mirror_reader import DuckDbMirrorReader, Row, group_rows
+from kei_pipeline.store.audits import AUDITED_RULEBOOK_KEY
 from kei_pipeline.store.outputs import CUT_RULES_KEY
 
 _AGENT_SIZES_SQL = """
-    SELECT agent_sizes.* EXCLUDE (share), description, token_budget,
+    SELECT agent_sizes.* EXCLUDE (share), description, token_budget, manifest,
            agents.rule_tokens / greatest(agents.rulebook_tokens, 1) AS share,
            (SELECT count(*) FROM agent_fragments AS selected JOIN rules USING (fragment)
             WHERE selected.agent = agent_sizes.agent) AS rules
     FROM agent_sizes JOIN agents ON name = agent
     ORDER BY agent_sizes.rule_tokens DESC, agent
+"""
+_FAILURES_SQL = "FROM agent_failures ORDER BY agent, manifest"
+_COLUMNS_SQL = """
+    SELECT name, manifest IN (SELECT manifest FROM agent_failures) AS is_failing
+    FROM agents ORDER BY name
 """
 _FRAGMENTS_SQL = """
     SELECT name, source FROM fragments
@@ -22,7 +28,22 @@ _FRAGMENTS_SQL = """
     WHERE kind != 'brand'
     ORDER BY max(agent_count) OVER (PARTITION BY source) DESC NULLS LAST, source, line, name
 """
-_RULES_SQL = "SELECT id, statement, fragment FROM rules ORDER BY line, key"
+# A guard may cite a passage from which no rule was extracted. The audit counts it as a rule. In an
+# outdated audit, such a row may instead be a rule that has since been removed.
+_RULES_SQL = f"""
+    WITH cited AS (
+        SELECT rule AS id, statement, regexp_replace(rule, '#[0-9a-f]+$', '') AS fragment, line
+        FROM audited_rules ANTI JOIN rules ON id = rule
+        WHERE (SELECT value FROM meta WHERE key = '{AUDITED_RULEBOOK_KEY}')
+            = (SELECT value FROM meta WHERE key = 'sources')
+    )
+    SELECT id AS rule, listed.statement, fragment, key IS NOT NULL AS is_extracted, status, reason
+    FROM (
+        SELECT id, statement, fragment, line, key FROM rules UNION ALL BY NAME FROM cited
+    ) AS listed
+    LEFT JOIN audited_rules ON audited_rules.rule = id
+    ORDER BY listed.line, key, id
+"""
 
 _GridCell = tuple[int, float, str]
 """An agent's column, the share of the row's fragments that it gets, and a tooltip."""
@@ -30,7 +51,7 @@ _GridCell = tuple[int, float, str]
 
 @dataclass(frozen=True)
 class AgentFragmentGrid:
-    agents: list[str]
+    agents: list[Row]
     fragments: list[Row]
     """Grouped by source, those with the most agents first. Each has a list of its `rules`."""
     sources: list[Row]
@@ -38,13 +59,13 @@ class AgentFragmentGrid:
     """The distinct rows of cells. The `pattern` of a rule, fragment or source is an index here."""
 
     @property
-    def rule_count(self) -> int:
-        return sum(len(fragment["rules"]) for fragment in self.fragments)
+    def rules(self) -> list[Row]:
+        return [rule for fragment in self.fragments for rule in fragment["rules"]]
 
     @property
-    def unused_count(self) -> int:
-        """The number of fragments that no agent gets."""
-        return sum(not self.patterns[fragment["pattern"]] for fragment in self.fragments)
+    def unused_rules(self) -> int:
+        """The number of rules that no agent gets."""
+        return sum(not self.patterns[rule["pattern"]] for rule in self.rules)
 
 
 def load_agent_sizes(reader: DuckDbMirrorReader) -> list[Row]:
@@ -53,11 +74,25 @@ def load_agent_sizes(reader: DuckDbMirrorReader) -> list[Row]:
     return [row | {"rules": row["rules"] - len(cut.get(row["agent"], ()))} for row in agents]
 
 
+def load_failing_agents(reader: DuckDbMirrorReader) -> list[Row]:
+    return reader.query(_FAILURES_SQL)
+
+
+def list_agents(sizes: list[Row], failures: list[Row]) -> list[Row]:
+    """Return each agent's `name`, `size` and `failure`, with the failing agents first."""
+    built = {size["manifest"]: size for size in sizes}
+    failing = [
+        {"name": failure["agent"], "size": built.pop(failure["manifest"], None), "failure": failure}
+        for failure in failures
+    ]
+    return failing + [{"name": s["agent"], "size": s, "failure": None} for s in built.values()]
+
+
 def load_agent_fragment_grid(reader: DuckDbMirrorReader) -> AgentFragmentGrid:
-    agents = [row["name"] for row in reader.query("SELECT name FROM agents ORDER BY name")]
-    columns = {agent: column for column, agent in enumerate(agents)}
+    agents = reader.query(_COLUMNS_SQL)
+    columns = {agent["name"]: column for column, agent in enumerate(agents)}
     selections = group_rows(reader.query("FROM agent_fragments ORDER BY agent"), "fragment")
-    rules = group_rows(reader.query(_RULES_SQL), "fragment")
+    rules = group_rows(reader.query_rules(_RULES_SQL), "fragment")
     patterns: dict[tuple[_GridCell, ...], int] = {}
 
     cut = _load_cut_rule_ids(reader)
@@ -72,28 +107,24 @@ def load_agent_fragment_grid(reader: DuckDbMirrorReader) -> AgentFragmentGrid:
 
     fragments = reader.query(_FRAGMENTS_SQL)
     for fragment in fragments:
-        fragment["pattern"] = find_pattern(fragment["name"])
+        name = fragment["name"]
+        fragment["pattern"] = find_pattern(name)
         fragment["rules"] = [
-            {
-                "id": rule["id"],
-                "statement": reader.redact_statement(rule["id"], rule["statement"]),
-                "pattern": find_pattern(fragment["name"], rule["id"]),
-            }
-            for rule in rules.get(fragment["name"], [])
+            rule | {"pattern": find_pattern(name, rule["rule"])} for rule in rules.get(name, [])
         ]
 
     sources = []
     for path, group in group_rows(fragments, "source").items():
         counts = Counter(row["agent"] for each in group for row in selections.get(each["name"], []))
         cells = tuple(
-            (columns[agent], round(count / len(group), 2), f"{count} of {len(group)}")
-            for agent, count in counts.items()
+            (columns[agent], round(count / len(group), 2), f"{count} of {len(group)} fragments")
+            for agent, count in sorted(counts.items())
         )
         source = {
             "path": path,
             "pattern": patterns.setdefault(cells, len(patterns)),
             "fragments": len(group),
-            "rules": sum(len(each["rules"]) for each in group),
+            "rules": [rule for each in group for rule in each["rules"]],
         }
         sources.append(source)
     return AgentFragmentGrid(agents, fragments, sources, list(patterns))
@@ -101,7 +132,6 @@ def load_agent_fragment_grid(reader: DuckDbMirrorReader) -> AgentFragmentGrid:
 
 def _load_cut_rule_ids(reader: DuckDbMirrorReader) -> dict[str, set[str]]:
     """Return, by agent, the rules that it lacks although it has a part of their fragment."""
-    rows = reader.query(f"SELECT value FROM meta WHERE key = '{CUT_RULES_KEY}'")
-    current = {row["id"] for row in reader.query("SELECT id FROM rules")} if rows else set()
-    by_agent = json.loads(rows[0]["value"]) if rows else {}
+    by_agent = json.loads(reader.get_meta(CUT_RULES_KEY) or "{}")
+    current = {row["id"] for row in reader.query("SELECT id FROM rules")} if by_agent else set()
     return {agent: current.intersection(ids) for agent, ids in by_agent.items()}

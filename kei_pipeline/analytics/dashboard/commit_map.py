@@ -11,16 +11,22 @@ from kei_pipeline.records import REEF_AXIS
 CELL_SIZE = 30
 """The side of one cell of the map, in SVG units."""
 
+_COMMITS_SQL = """
+    SELECT *, report IN (SELECT regexp_extract(path, '^commit:[0-9a-f]+') FROM reports) AS has_texts
+    FROM panels ORDER BY committed_at DESC, sha
+"""
 _COMMIT_FINDINGS_SQL = """
-    SELECT DISTINCT sha, findings.id, coalesce(target, rule) AS rule, statement,
-           findings.path, line, quote, found_by, feedback.verdict
+    SELECT DISTINCT sha, findings.id, coalesce(target, findings.rule) AS rule, findings.statement,
+           findings.path, findings.line, findings.quote, findings.found_by, feedback.verdict, status
     FROM findings JOIN reports ON reports.key = findings.report
     JOIN panels ON panels.report = regexp_extract(reports.path, '^commit:[0-9a-f]+')
     LEFT JOIN aliases ON alias = findings.rule
     LEFT JOIN (SELECT finding, verdict FROM feedback WHERE latest = 1) AS feedback
         ON finding = findings.id
+    LEFT JOIN tracked_finding_ids AS ids ON ids.id = findings.id
+    LEFT JOIN tracked_findings ON tracked_findings.key = tracked
     WHERE reports.latest = 1
-    ORDER BY findings.path, line, findings.id
+    ORDER BY findings.path, findings.line, findings.id
 """
 
 _Point = tuple[float, float]
@@ -38,11 +44,8 @@ class ReefMap:
 
 def query_commit_reports(reader: DuckDbMirrorReader) -> list[Row]:
     """Return the commit reports, newest first, each with its `findings`."""
-    findings = reader.query(_COMMIT_FINDINGS_SQL)
-    for finding in findings:
-        finding["statement"] = reader.redact_statement(finding["rule"], finding["statement"])
-    findings_by_sha = group_rows(findings, "sha")
-    commits = reader.query("FROM panels ORDER BY committed_at DESC, sha")
+    findings_by_sha = group_rows(reader.query_rules(_COMMIT_FINDINGS_SQL), "sha")
+    commits = reader.query(_COMMITS_SQL)
     for commit in commits:
         commit["paths"] = json.loads(commit["paths"])
         commit["findings"] = findings_by_sha.get(commit["sha"], [])

@@ -34,11 +34,18 @@ class DuckDbMirrorReader:
         columns = [name for name, *_ in cursor.description]
         return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
 
-    def redact_statement(self, rule_id: str, statement: str) -> str:
-        """Return a rule's statement, or a placeholder if the rule is private."""
-        # A guard can cite a fragment that has no rules. The id is then just the fragment's name.
-        fragment = re.sub(r"#[0-9a-f]+$", "", rule_id)
-        return _PERSONAL_PLACEHOLDER if fragment in self.private_fragments else statement
+    def query_rules(self, sql: str) -> list[Row]:
+        """Run a query for `rule` and `statement`, and hide the statement of each private rule."""
+        rows = self.query(sql)
+        for row in rows:
+            # A guard can cite a fragment that has no rules. The id is then the fragment's name.
+            if re.sub(r"#[0-9a-f]+$", "", row["rule"]) in self.private_fragments:
+                row["statement"] = _PERSONAL_PLACEHOLDER
+        return rows
+
+    def get_meta(self, key: str) -> str:
+        """Return a value from the store's key-value table, or "" if the key is not set."""
+        return "".join(row["value"] for row in self.query(f"FROM meta WHERE key = '{key}'"))
 
 
 def group_rows(rows: list[Row], column: str) -> dict[Any, list[Row]]:

@@ -8,14 +8,26 @@ from typing import Any
 
 import jinja2
 
-from kei_pipeline.analytics.dashboard.agent_grid import load_agent_fragment_grid, load_agent_sizes
+from kei_pipeline.analytics.dashboard.agent_grid import (
+    list_agents,
+    load_agent_fragment_grid,
+    load_agent_sizes,
+    load_failing_agents,
+)
+from kei_pipeline.analytics.dashboard.audit_results import STATUSES, load_audit_results
+from kei_pipeline.analytics.dashboard.broken_rules import (
+    MIN_TREND_COMMITS,
+    TREND_DAYS,
+    load_rules_broken_by_agents,
+    load_rules_broken_by_commits,
+)
 from kei_pipeline.analytics.dashboard.commit_map import (
     CELL_SIZE,
     build_reef_map,
     query_commit_reports,
 )
+from kei_pipeline.analytics.dashboard.filters import format_percent, render_code_spans
 from kei_pipeline.analytics.dashboard.finding_stats import (
-    TIMELINE_SERIES,
     load_findings_timeline,
     load_violated_rules,
 )
@@ -24,6 +36,7 @@ from kei_pipeline.analytics.dashboard.mirror_reader import DuckDbMirrorReader
 from kei_pipeline.analytics.mirror import open_duckdb_mirror
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
 from kei_pipeline.outputs.markers import add_generated_marker, is_unedited_output
 from kei_pipeline.records import REEF_AXIS
@@ -32,6 +45,10 @@ from kei_pipeline.workspace import Workspace, real_path
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _DOCTYPE = "<!doctype html>\n"
+_BRAND_COUNTS_SQL = """
+    SELECT count(DISTINCT fragments.name) AS fragments, count(id) AS rules
+    FROM fragments LEFT JOIN rules ON fragment = fragments.name WHERE kind = 'brand'
+"""
 
 
 @dataclass(frozen=True)
@@ -50,8 +67,13 @@ class DashboardResult:
         return {"path": self.path, "written": self.written, "bytes": self.size, **self.counts}
 
 
-def write_dashboard(workspace: Workspace, out: Path | None = None) -> DashboardResult:
-    """Write the page to `out`, or else to the state folder."""
+def write_dashboard(
+    workspace: Workspace, out: Path | None = None, *, audit_error: Notice | None = None
+) -> DashboardResult:
+    """Write the page to `out`, or else to the state folder.
+
+    `audit_error` is why the last audit could not be brought up to date. The page shows it.
+    """
     default_path = workspace.state_dir / "dashboard.html"
     path = real_path(out) if out else workspace.locate(default_path)
     display_path = workspace.relative(path)
@@ -61,7 +83,8 @@ def write_dashboard(workspace: Workspace, out: Path | None = None) -> DashboardR
         reader = DuckDbMirrorReader(mirror, share_personal=workspace.settings.export_personal)
         data = _load_dashboard_data(reader)
     counts = _count_dashboard_items(data)
-    html = _render_dashboard_html(data | {"name": workspace.root.name, "counts": counts})
+    data |= {"name": workspace.root.name, "counts": counts, "audit_error": audit_error}
+    html = _render_dashboard_html(data)
     page = (_DOCTYPE + add_generated_marker(path.name, "the store", "", html)).encode()
     written = write_file(path, page)
     return DashboardResult(display_path, digest(page), len(page), written, counts)
@@ -88,8 +111,16 @@ def _require_overwritable(path: Path, display_path: str) -> None:
 def _load_dashboard_data(reader: DuckDbMirrorReader) -> dict[str, Any]:
     commits = query_commit_reports(reader)
     (checked,) = reader.query("SELECT count(DISTINCT path) AS paths FROM reports")
+    sizes, failures = load_agent_sizes(reader), load_failing_agents(reader)
+    (brands,) = reader.query(_BRAND_COUNTS_SQL)
     return {
-        "sizes": load_agent_sizes(reader),
+        "audit": load_audit_results(reader),
+        "by_agents": load_rules_broken_by_agents(reader),
+        "by_commits": load_rules_broken_by_commits(reader),
+        "brands": brands,
+        "agents": list_agents(sizes, failures),
+        "failures": failures,
+        "sizes": sizes,
         "grid": load_agent_fragment_grid(reader),
         "checked": checked["paths"],
         "broken": load_violated_rules(reader),
@@ -104,7 +135,7 @@ def _count_dashboard_items(data: dict[str, Any]) -> dict[str, int]:
     return {
         "agents": len(data["sizes"]),
         "fragments": len(data["grid"].fragments),
-        "rules": data["grid"].rule_count,
+        "rules": sum(rule["is_extracted"] for rule in data["grid"].rules),
         "findings": sum(rule["findings"] for rule in data["broken"]),
         "panels": len(data["commits"]),
     }
@@ -126,13 +157,17 @@ def _make_jinja_environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(SERIES=TIMELINE_SERIES, AXIS=REEF_AXIS, CELL_SIZE=CELL_SIZE)
-    environment.filters.update(number="{:,}".format, pluralize=pluralize, percent=_format_percent)
+    environment.globals.update(
+        AXIS=REEF_AXIS,
+        CELL_SIZE=CELL_SIZE,
+        MIN_TREND_COMMITS=MIN_TREND_COMMITS,
+        STATUSES=STATUSES,
+        TREND_DAYS=TREND_DAYS,
+    )
+    environment.filters.update(
+        code_spans=render_code_spans,
+        number="{:,}".format,
+        percent=format_percent,
+        pluralize=pluralize,
+    )
     return environment
-
-
-def _format_percent(share: float) -> str:
-    """Format a share so that rounding never gives 0% or 100%."""
-    if 0 < share < 0.095 or 0.995 <= share < 1:
-        return "<0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"
-    return f"{share:.0%}"

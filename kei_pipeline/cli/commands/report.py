@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from kei_pipeline.cli.options import current_workspace, json_option
-from kei_pipeline.cli.output import echo, echo_json
+from kei_pipeline.cli.output import echo, echo_json, echo_warnings, progress_bar
 
 
 @click.command("report")
@@ -15,13 +15,18 @@ from kei_pipeline.cli.output import echo, echo_json
 def command(out: str | None, as_json: bool) -> None:
     """Write a dashboard as one HTML page that works offline.
 
-    It shows the last build, and all checks and commit reports so far. The DuckDB copy of the store
-    is updated first if necessary.
+    It shows the last build, an audit of its rules, and all checks and commit reports so far. The
+    audit and the DuckDB copy of the store are updated first if necessary.
     """
     from kei_pipeline.analytics.dashboard.page import write_dashboard
+    from kei_pipeline.app.audit import audit_last_build
 
     path = None if out is None else Path(os.path.expanduser(out))
-    dashboard = write_dashboard(current_workspace(), path)
+    workspace = current_workspace()
+    with progress_bar() as progress:
+        audit_error = audit_last_build(workspace, progress)
+    echo_warnings([audit_error] if audit_error else [])
+    dashboard = write_dashboard(workspace, path, audit_error=audit_error)
     if as_json:
         echo_json(dashboard.as_json())
     else:

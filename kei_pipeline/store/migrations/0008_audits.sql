@@ -34,7 +34,8 @@ CREATE TABLE session_files (
     PRIMARY KEY (tool, path)
 );
 
--- One row each time that an audit finds different totals. Rows are never deleted.
+-- One row each time that an audit finds different totals. Rows are never deleted. The counts of
+-- each status leave out the rules of brands, as the dashboard does.
 CREATE TABLE audit_history (
     key            INTEGER PRIMARY KEY,
     audited_at     TEXT NOT NULL,

@@ -10,13 +10,14 @@ from kei_pipeline.analytics.dashboard.agent_grid import load_agent_fragment_grid
 from kei_pipeline.analytics.dashboard.finding_stats import load_findings_timeline
 from kei_pipeline.analytics.dashboard.fragment_history import MAX_VERSIONS
 from kei_pipeline.analytics.dashboard.mirror_reader import DuckDbMirrorReader
+from kei_pipeline.analytics.dashboard.page import write_dashboard
 from kei_pipeline.analytics.mirror import open_duckdb_mirror
-from kei_pipeline.check.checker import CheckOptions
-from kei_pipeline.check.commit_reports import check_new_commits
+from kei_pipeline.check.audit import audit_rules
+from kei_pipeline.check.suppression import BASELINE_FILE
+from tests.analytics.dashboard.support import PAGE, check_commits
 from tests.sensors.support import manifest, rule
 from tests.support import shared_data
 
-PAGE = ".kei/dashboard.html"
 NOTE = "---\nname: pay\ntype: feedback\n---\nNever mention the zebra budget.\n"
 
 
@@ -60,17 +61,81 @@ def test_an_agent_with_a_part_of_a_fragment_has_only_the_rules_of_that_part(proj
     assert [len(grid.patterns[rule["pattern"]]) for rule in grid.fragments[0]["rules"]] == [1, 0]
 
 
-def test_brand_fragments_are_not_shown(project):
+def test_brands_are_left_out_of_the_counts(project):
     project.kei("init", "--example")
     project.kei("build")
     before = project.json("report")
-    project.kei("brand", "build", "bibles/tidepool/design_bible.md", "--brand", "b", "--no-model")
-    project.kei("build")
-    assert project.json("sql", "FROM fragments WHERE kind = 'brand'")
-    assert project.json("report") == before | {"written": False}
     project.remove("brands")
     project.kei("build")
-    assert not project.json("report")["written"]
+    after = project.json("report")
+    assert before | {"bytes": 0} == after | {"bytes": 0}
+    assert len(project.json("sql", "SELECT DISTINCT enforced, unguarded FROM audit_history")) == 1
+    assert "Brands are left out" not in project.read(PAGE)
+
+
+def test_the_rules_are_audited_again_only_after_an_input_has_changed(project, monkeypatch):
+    def report():
+        audits.clear()
+        project.kei("report")
+        totals = "SELECT enforced, broken_commits FROM audit_history ORDER BY key DESC"
+        return len(audits), *project.json("sql", totals)[0].values()
+
+    def count_and_audit(*arguments, **options):
+        audits.append(arguments)
+        return audit_rules(*arguments, **options)
+
+    audits = []
+    monkeypatch.setattr("kei_pipeline.app.audit.audit_rules", count_and_audit)
+    project.write("rules/style.md", rule("simply"))
+    project.commit("Add a rule")
+    assert [report(), report()] == [(1, 1, 0), (0, 1, 0)]
+    project.write("a.md", "We simply go.\n")
+    project.commit("Add a page")
+    assert report() == (1, 1, 1)
+    [finding] = project.json("check", "--no-model", "a.md")["findings"]
+    project.kei("feedback", finding["id"], "wrong")
+    assert report() == (1, 1, 0)
+    project.write("guards.toml", '[[judgement]]\nrule = "style::words"\n')
+    assert report() == (1, 0, 0)
+
+
+def test_the_page_says_when_its_audit_is_missing_outdated_or_faulty(project):
+    project.write("rules/style.md", rule("simply"))
+    write_dashboard(project.workspace)
+    assert "have not been audited yet" in project.read(PAGE)
+    project.kei("audit")
+    project.write("rules/style.md", rule("utilize"))
+    project.kei("build")
+    write_dashboard(project.workspace)
+    assert "The rules have changed since the last audit" in project.read(PAGE)
+    assert project.read(PAGE).count('<tr data-item="rule"') == 1
+    project.kei("report")
+    assert 'id="outdated"' not in project.read(PAGE)
+    project.write("guards.toml", "\n[[guard\n")
+    project.kei("report")
+    assert "<li>guards.toml:2: guard not used: not valid TOML" in project.read(PAGE)
+    project.write(BASELINE_FILE, "{")
+    assert BASELINE_FILE in project.kei("report").stderr
+    assert "The audit failed" in project.read(PAGE)
+
+
+def test_a_passage_with_a_guard_counts_as_a_rule_as_it_does_in_the_audit(project):
+    project.write("rules/style.md", rule("simply") + "\n## Background\n\nThe API is old.\n")
+    project.write("guards.toml", '[[guard]]\nrule = "style::background"\npattern = "new API"\n')
+    assert (project.json("report")["rules"], len(project.json("audit")["rules"])) == (1, 2)
+    assert "2 of 2 rules" in project.read(PAGE)
+    assert "include 1 passage" in project.read(PAGE)
+    assert project.read(PAGE).count('<tr data-item="rule"') == 2
+
+
+def test_a_commit_without_a_text_has_no_coverage(project):
+    project.write("rules/style.md", rule("simply"))
+    project.commit("Add a rule")
+    project.write("logo.png", b"\x89PNG\0")
+    project.commit("fixup! Add a rule")
+    check_commits(project)
+    project.kei("report")
+    assert "1 file, no text to check" in project.read(PAGE)
 
 
 def test_a_personal_note_is_quoted_only_once_it_is_exported(project):
@@ -128,7 +193,7 @@ def test_findings_are_dated_by_their_commits_in_a_unit_that_fits(project, last, 
     project.commit("Add a page", "2020-01-01T12:00:00Z")
     project.write("b.md", "They simply stay.\n\nYou simply leave.\n")
     project.commit("Add another", f"{last}T12:00:00Z")
-    check_new_commits(project.workspace, CheckOptions(model=False))
+    check_commits(project)
     with open_duckdb_mirror(project.workspace) as mirror:
         timeline = load_findings_timeline(DuckDbMirrorReader(mirror, share_personal=False))
     found = {bar["label"]: bar["guard"] for bar in timeline.bars if bar["total"]}

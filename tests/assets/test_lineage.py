@@ -5,7 +5,7 @@ import json
 import dagster as dg
 import pytest
 
-from kei_pipeline.assets.sources import VERSION_READERS
+from kei_pipeline.assets.sources import DATA_VERSION_TAG, VERSION_READERS
 from kei_pipeline.definitions import build_dagster_definitions
 from tests.scripted_ollama import ScriptedOllama
 from tests.sensors.support import manifest, rule
@@ -36,7 +36,7 @@ def break_a_rule_in_a_hook(project):
 
 GUARD = '\n[[guard]]\nrule = "CLAUDE::words"\nterms = ["kumquat"]\n'
 DECISION = "# Use figs\n\n## Status\n\nAccepted\n\n## Decision\n\nUse figs.\n"
-LANE = '{"lanes": [{"domain": "drafts", "coord": "A,A", "paths": ["drafts/**"], "vocab": "draft"}]}'
+REEF = '{"domains": [{"domain": "help", "coord": "A,A", "paths": ["docs/**"], "vocab": "page"}]}'
 
 EDITS = {  # for each source, an edit and some assets that it must change
     "rules": (
@@ -68,7 +68,7 @@ EDITS = {  # for each source, an edit and some assets that it must change
         "blueprints section_rulesets analytics_mirror",
     ),
     "brands": (
-        lambda p: replace_in(p, "brands/*/rules/*.json", '"summary": "', '"summary": "Now, '),
+        lambda p: replace_in(p, "brands/*/rules/rule_*.json", '"summary": "', '"summary": "Now, '),
         "brand_files registry section_rulesets analytics_mirror",
     ),
     "bibles": (
@@ -79,7 +79,7 @@ EDITS = {  # for each source, an edit and some assets that it must change
         lambda p: p.commit("Simply begin"),
         f"commits registry commit_reports audit {ANALYTICS}",
     ),
-    "reef": (lambda p: p.write("reef.json", LANE), "commit_reports analytics_mirror"),
+    "reef": (lambda p: p.write("reef.json", REEF), "commit_reports analytics_mirror"),
     "hook_events": (break_a_rule_in_a_hook, "analytics_mirror"),
     "settings": (
         lambda p: replace_in(p, "kei.toml", '"CLAUDE::*"', '"*::*"'),
@@ -91,10 +91,13 @@ EDITS = {  # for each source, an edit and some assets that it must change
 def test_each_source_changes_its_descendants_and_nothing_else(project, monkeypatch):
     assert {key.path[-1] for key in VERSION_READERS} == EDITS.keys()
     project.kei("init", "--example")
-    graph = build_dagster_definitions(project.root).resolve_asset_graph()
+    definitions = build_dagster_definitions(project.root)
+    graph, job = definitions.resolve_asset_graph(), definitions.resolve_job_def("refresh_all")
 
     def run():
-        return {name: asset["version"] for name, asset in project.json("run")["assets"].items()}
+        events = job.execute_in_process().get_asset_materialization_events()
+        assets = (event.materialization for event in events if not event.partition)
+        return {each.asset_key.to_user_string(): each.tags[DATA_VERSION_TAG] for each in assets}
 
     with ScriptedOllama() as ollama:
         monkeypatch.setenv("OLLAMA_HOST", ollama.host)

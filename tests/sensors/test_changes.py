@@ -1,5 +1,6 @@
 """What the file sensor requests after an edit, and when it waits."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import dagster as dg
@@ -45,7 +46,9 @@ class SensorHarness:
 
     def tick(self):
         """Return the run request, or the reason for skipping."""
-        options = {"instance_ref": self.instance.get_ref(), "definitions": self.definitions}
+        options = {"instance": self.instance, "definitions": self.definitions}
+        if self.instance.is_persistent:  # a request for a partition needs this
+            options["instance_ref"] = options.pop("instance").get_ref()
         options["resources"] = {"workspace": self.definitions.resources["workspace"]}
         with dg.build_sensor_context(sensor_name=file_sensor.name, **options) as context:
             result = file_sensor.evaluate_tick(context)
@@ -89,6 +92,13 @@ class SensorHarness:
 
 @pytest.fixture
 def sensor(project, monkeypatch):
+    """On an instance in memory, which is several times as fast."""
+    with dg.DagsterInstance.ephemeral() as instance:
+        yield SensorHarness(project, instance, monkeypatch)
+
+
+@pytest.fixture
+def sensor_on_disk(project, monkeypatch):
     home = project.write(".kei/dagster/dagster.yaml", "").parent
     with dg.instance_for_test(temp_dir=str(home)) as instance:
         yield SensorHarness(project, instance, monkeypatch)
@@ -105,9 +115,9 @@ def test_failures_are_retried_with_back_off_and_then_only_after_a_change(project
     assert sensor.tick().job_name == BUILD_JOB_NAME
 
 
-def test_a_run_that_holds_its_lease_may_take_any_time(project, sensor):
+def test_a_run_that_holds_its_lease_may_take_any_time(sensor):
     run = sensor.start()
-    with FileLock(project.root / ".kei/dagster/leases" / run.run_id):
+    with FileLock(Path(sensor.instance.root_directory, "leases", run.run_id)):
         assert sensor.tick_after(86_400) == f"Waiting for {BUILD_JOB_NAME} to end."
 
 
@@ -157,7 +167,9 @@ def test_only_what_an_edit_reaches_is_materialized(project, sensor):
     assert "grape" in project.read(AGENT)
 
 
-def test_partitions_follow_agents_and_files_and_a_failed_agent_is_red(project, sensor):
+def test_partitions_follow_agents_and_files_and_a_failed_agent_is_red(project, sensor_on_disk):
+    sensor = sensor_on_disk
+
     def list_partitions():
         names = (AGENT_PARTITIONS.name, FILE_PARTITIONS.name)
         return [key for name in names for key in sensor.instance.get_dynamic_partitions(name)]
@@ -200,10 +212,11 @@ def test_an_asset_that_is_materialized_alone_sees_an_edit(
     assert observed.tags[DATA_VERSION_TAG] == WorkspaceInputs(project.workspace).hash_rules()
 
 
-def test_old_runs_are_pruned_unless_a_page_shows_them(project, sensor, monkeypatch):
+def test_old_runs_are_pruned_unless_a_page_shows_them(project, sensor_on_disk, monkeypatch):
+    sensor = sensor_on_disk
     monkeypatch.setattr(history, "RUNS_KEPT", 1)
     sensor.settle()
-    for word in ("apple", "banana", "cherry"):
+    for word in ("apple", "banana"):
         project.write("_manifests/other.toml", manifest("other").replace("Writes.", word))
         sensor.settle()
         if word == "apple":

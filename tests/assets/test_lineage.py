@@ -28,8 +28,8 @@ def append_to(project, name, text):
 
 
 def break_a_rule_in_a_hook(project):
-    project.write("notes.txt", "We simply use it.\n")
-    call = {"tool_name": "Write", "tool_input": {"file_path": "notes.txt"}}
+    project.write("notes.md", "We simply use it.\n")
+    call = {"tool_name": "Write", "tool_input": {"file_path": "notes.md"}}
     event = json.dumps({"hook_event_name": "PostToolUse", **call})
     assert "simply" in project.kei("hook", "--no-model", stdin=event).stdout
 

@@ -18,7 +18,12 @@ from kei_pipeline.assets.metadata import (
     make_code_block,
     make_table,
 )
-from kei_pipeline.assets.resources import MODELS_POOL, StoreResource, WorkspaceResource
+from kei_pipeline.assets.resources import (
+    MODELS_POOL,
+    OllamaResource,
+    StoreResource,
+    WorkspaceResource,
+)
 from kei_pipeline.assets.rulebook import registry
 from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.extract import build_brands
@@ -32,9 +37,9 @@ from kei_pipeline.text.display import pluralize
     code_version=__version__,
     pool=MODELS_POOL,
 )
-def brand_kb(workspace: WorkspaceResource) -> dg.MaterializeResult[None]:
+def brand_kb(workspace: WorkspaceResource, ollama: OllamaResource) -> dg.MaterializeResult[None]:
     """Each brand's knowledge base, extracted from its bible into brands/."""
-    brands = build_brands(workspace.open())
+    brands = build_brands(ollama.configure(workspace.open()))
     rows: list[Row] = [{"path": path, "change": "written"} for b in brands for path in b.written]
     rows += [{"path": path, "change": "removed"} for b in brands for path in b.removed]
     return dg.MaterializeResult(

@@ -6,7 +6,7 @@ import dagster as dg
 
 from kei_pipeline.assets import agents, reports
 from kei_pipeline.assets.jobs import REFRESHED_ASSETS
-from kei_pipeline.assets.partitions import load_latest_records
+from kei_pipeline.assets.partitions import AGENT_PARTITIONS, FILE_PARTITIONS, load_latest_records
 from kei_pipeline.outputs.filesystem import remove_file
 from kei_pipeline.roots import STATE_FOLDER
 
@@ -27,8 +27,13 @@ def prune_run_history(instance: dg.DagsterInstance) -> None:
         return
     latest = instance.get_latest_materialization_events(map(dg.AssetKey, REFRESHED_ASSETS))
     needed = {event.run_id for event in latest.values() if event}
-    for asset in (agents.agent, reports.file_report):
-        needed.update(record.run_id for record in load_latest_records(instance, asset.key))
+    for asset, partitions in (
+        (agents.agent, AGENT_PARTITIONS),
+        (reports.file_report, FILE_PARTITIONS),
+    ):
+        live = set(instance.get_dynamic_partitions(str(partitions.name)))
+        records = load_latest_records(instance, asset.key)
+        needed.update(record.run_id for record in records if record.partition_key in live)
     old = [run for run in instance.get_run_ids(finished)[RUNS_KEPT:] if run not in needed]
     for run_id in old[-_MAX_DELETED_AT_ONCE:]:
         instance.delete_run(run_id)

@@ -115,7 +115,6 @@ def check_reports(
     partitions.log_changed_partitions(
         context, file_report.key, FILE_PARTITIONS, pages.versions, pages.describe
     )
-    reasons = (f"some rules were not checked: {entry.reason}" for entry in report.unchecked)
     return dg.MaterializeResult(
         data_version=dg.DataVersion(version),
         metadata={
@@ -125,7 +124,7 @@ def check_reports(
             "coverage": report.coverage,
             "path": dg.MetadataValue.path(checked.files[0]),
             **describe_rows(_tabulate_findings(report.findings)),
-            **describe_warnings([*report.warnings, *(Notice(None, None, r) for r in reasons)]),
+            **describe_warnings([*report.warnings, *_explain_unchecked(report)]),
         },
     )
 
@@ -226,7 +225,7 @@ def audit(
 
 
 class _FilePages:
-    """A file's page changes with its text or its findings, and not with every new rule."""
+    """A file's page changes with its text, findings or gaps, and not with every new rule."""
 
     def __init__(self, report: CheckReport, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -236,6 +235,7 @@ class _FilePages:
                 result.target.text,
                 result.target.unreadable,
                 repr(list(map(finding_to_json, result.findings))),
+                *(entry.reason for entry in result.unchecked),
             )
             for path, result in self._results.items()
         }
@@ -244,12 +244,19 @@ class _FilePages:
         result = self._results[path]
         report = CheckReport((result,))
         return {
-            "summary": result.target.unreadable or pluralize(len(result.findings), "finding"),
+            "summary": report.summary,
             "findings": len(result.findings),
+            "coverage": result.coverage,
+            **describe_warnings(_explain_unchecked(report)),
             "path": dg.MetadataValue.path(self._workspace.absolute(path)),
             **describe_rows(_tabulate_findings(result.findings)),
             **make_code_block("report", format_report_as_text(report) if result.findings else ""),
         }
+
+
+def _explain_unchecked(report: CheckReport) -> list[Notice]:
+    reasons = (entry.reason for entry in report.unchecked)
+    return [Notice(None, None, f"some rules were not checked: {reason}") for reason in reasons]
 
 
 def _tabulate_findings(findings: Iterable[Finding]) -> list[Row]:

@@ -65,9 +65,13 @@ class StoreResource(dg.ConfigurableResource["StoreResource"]):
         If the asset is materialized without `registry`, its result must still be right. So the
         store is synced here, and the sources are observed, which marks the skipped assets as stale.
         """
+        inputs = self.workspace.read_inputs()
         with self.open() as store:
-            if not (self._is_synced or SYNCED_TAG in context.run.tags):
-                inputs = self.workspace.read_inputs()
+            if self._is_synced or SYNCED_TAG in context.run.tags:
+                # Record the sources that the asset reads itself, in case an edit is undone later.
+                own_sources = VERSION_READERS.keys() & context.assets_def.dependency_keys
+                observe_changed_sources(context.instance, inputs, own_sources)
+            else:
                 observe_changed_sources(context.instance, inputs, VERSION_READERS)
                 sync_rulebook(store, inputs.workspace, scan=inputs.scan)
                 self.mark_synced()

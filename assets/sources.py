@@ -4,7 +4,9 @@ An observation records a source's version. Dagster then marks what was built fro
 Each source is in the group of the asset that reads it, which keeps the graph's edges short.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -80,19 +82,29 @@ def read_source_version(inputs: WorkspaceInputs, key: dg.AssetKey) -> str:
         return digest(str(error))
 
 
+class Observation(NamedTuple):
+    version: str
+    time: float
+    """When it was recorded."""
+
+
 def observe_changed_sources(
     instance: dg.DagsterInstance, inputs: WorkspaceInputs, keys: Iterable[dg.AssetKey]
-) -> dict[dg.AssetKey, str]:
-    """Record an observation for each source whose version is new. Return all the versions."""
-    versions = {key: read_source_version(inputs, key) for key in keys}
-    for key, version in versions.items():
-        if version not in _read_last_observed_version(instance, key):
-            observation = dg.AssetObservation(key, tags={DATA_VERSION_TAG: version})
-            instance.report_runless_asset_event(observation)
-    return versions
+) -> dict[dg.AssetKey, Observation]:
+    """Record an observation for each source whose version is new. Return the latest of each."""
+    observations = {}
+    for key in keys:
+        version, latest = read_source_version(inputs, key), _load_observation(instance, key)
+        if latest is None or latest.version != version:
+            latest = Observation(version, time.time())
+            event = dg.AssetObservation(key, tags={DATA_VERSION_TAG: version})
+            instance.report_runless_asset_event(event)
+        observations[key] = latest
+    return observations
 
 
-def _read_last_observed_version(instance: dg.DagsterInstance, key: dg.AssetKey) -> Iterator[str]:
+def _load_observation(instance: dg.DagsterInstance, key: dg.AssetKey) -> Observation | None:
     for record in instance.fetch_observations(key, limit=1).records:
-        if record.asset_observation:
-            yield record.asset_observation.tags.get(DATA_VERSION_TAG, "")
+        if event := record.asset_observation:
+            return Observation(event.tags.get(DATA_VERSION_TAG, ""), record.timestamp)
+    return None

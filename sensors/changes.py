@@ -5,7 +5,7 @@ the last state seen would miss an edit that is undone, and would never retry a f
 """
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from itertools import takewhile
 
 import dagster as dg
@@ -23,6 +23,7 @@ from kei_pipeline.assets.leases import IN_PROGRESS_STATUSES, mark_killed_runs_fa
 from kei_pipeline.assets.metadata import read_table
 from kei_pipeline.assets.partitions import AGENT_PARTITIONS, list_failed_partitions
 from kei_pipeline.assets.resources import SYNCED_TAG, WorkspaceResource
+from kei_pipeline.assets.sources import GIT
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import short_digest
 from kei_pipeline.sensors.staleness import StalenessResolver
@@ -68,9 +69,9 @@ def file_sensor(context: dg.SensorEvaluationContext, workspace: WorkspaceResourc
         outcome = _request_stale_assets(context, workspace, _FILE_ASSETS, active_jobs)
     except KeiError as error:
         return _request_failing_run(context, error, active_jobs)
-    if outcome is None and not active_jobs:
+    if not isinstance(outcome, dg.RunRequest) and active_jobs <= {MODELS_JOB_NAME}:
         _prune_after_new_run(context)
-        outcome = _request_failed_agent(context.instance)
+        outcome = _request_failed_agent(context.instance) or outcome
     return outcome or dg.SkipReason("Nothing has changed.")
 
 
@@ -85,7 +86,9 @@ def commit_sensor(
 ) -> SensorOutcome:
     active_jobs = _list_active_jobs(context.instance)
     try:
-        outcome = _request_stale_assets(context, workspace, _COMMIT_ASSETS, active_jobs)
+        outcome = _request_stale_assets(
+            context, workspace, _COMMIT_ASSETS, active_jobs, via={GIT, dg.AssetKey("commits")}
+        )
     except KeiError as error:
         return dg.SkipReason(str(error))
     return outcome or dg.SkipReason("Nothing has changed.")
@@ -101,11 +104,15 @@ def _request_stale_assets(
     workspace: WorkspaceResource,
     watched_by_job: Mapping[str, Collection[str]],
     active_jobs: set[str],
+    via: Set[dg.AssetKey] | None = None,
 ) -> SensorOutcome | None:
-    """Request the first job that has a stale asset. A later job waits for those before it."""
+    """Request the first job that has a stale asset. A later job waits for those before it.
+
+    With `via`, only a change of these parents makes an asset stale.
+    """
     graph = context.repository_def.asset_graph if context.repository_def else None
     parents = {node.key: node.parent_keys for node in graph.asset_nodes} if graph else {}
-    resolver = StalenessResolver(context.instance, workspace.read_inputs(), parents)
+    resolver = StalenessResolver(context.instance, workspace.read_inputs(), parents, via)
     for job, watched in watched_by_job.items():
         if blocking := active_jobs & _BLOCKING_JOBS[job]:
             return dg.SkipReason(f"Waiting for {min(blocking)} to end.")
@@ -119,8 +126,8 @@ def _request_failing_run(
 ) -> SensorOutcome:
     """Without valid settings nothing can be built. One run that fails turns every asset red."""
     inputs = short_digest(str(error))
-    failures = _list_consecutive_failed_runs(context, REFRESH_JOB_NAME)
-    if active_jobs or (failures and failures[0].dagster_run.tags.get(_INPUTS_TAG) == inputs):
+    latest = context.instance.get_runs(limit=1)
+    if active_jobs or any(run.tags.get(_INPUTS_TAG) == inputs for run in latest):
         return dg.SkipReason(str(error))
     return dg.RunRequest(job_name=REFRESH_JOB_NAME, tags={_INPUTS_TAG: inputs})
 

@@ -1,6 +1,6 @@
 """Find the assets that an edit has reached, from the data versions that Dagster has recorded."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from functools import cached_property
 
 import dagster as dg
@@ -8,7 +8,12 @@ import dagster as dg
 from kei_pipeline.app.freshness import WorkspaceInputs, hash_generated_files, hash_stored_rulebook
 from kei_pipeline.assets.inputs import SOURCE_BY_INPUT
 from kei_pipeline.assets.jobs import REFRESHED_ASSETS
-from kei_pipeline.assets.sources import DATA_VERSION_TAG, VERSION_READERS, observe_changed_sources
+from kei_pipeline.assets.sources import (
+    DATA_VERSION_TAG,
+    VERSION_READERS,
+    Observation,
+    observe_changed_sources,
+)
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.rulebook.open_store import open_workspace_store
@@ -23,22 +28,27 @@ class StalenessResolver:
     """Compares a workspace with what was last built from it, for one tick of a sensor."""
 
     def __init__(
-        self, instance: dg.DagsterInstance, inputs: WorkspaceInputs, parents: Parents
+        self,
+        instance: dg.DagsterInstance,
+        inputs: WorkspaceInputs,
+        parents: Parents,
+        via: Set[dg.AssetKey] | None = None,
     ) -> None:
         self._instance, self._inputs, self._parents = instance, inputs, parents
-        self._observed: dict[dg.AssetKey, str] = {}
+        self._via = via
+        self._observed: dict[dg.AssetKey, Observation] = {}
         records = instance.get_asset_records(list(map(dg.AssetKey, REFRESHED_ASSETS)))
         self._entries = [record.asset_entry for record in records]
 
     @property
     def inputs_digest(self) -> str:
         """A digest of the sources that have been observed so far."""
-        return digest(*(version for _, version in sorted(self._observed.items())))[:12]
+        return digest(*(each.version for _, each in sorted(self._observed.items())))[:12]
 
     def find_reached(self, watched: Collection[str], job: Collection[str]) -> list[dg.AssetKey]:
         """Return the stale ones among the watched assets, and all in a job that depend on those."""
         keys = [dg.AssetKey(name) for name in watched]
-        parents = {parent for key in keys for parent in self._parents[key]}
+        parents = {parent for key in keys for parent in self._list_watched_parents(key)}
         sources = parents.intersection(VERSION_READERS).difference(self._observed)
         self._observed |= observe_changed_sources(self._instance, self._inputs, sources)
 
@@ -74,22 +84,27 @@ class StalenessResolver:
         return (materialization and materialization.tags) or {}
 
     def _get_version(self, key: dg.AssetKey) -> str | None:
-        return self._observed.get(key) or self._get_tags(key).get(DATA_VERSION_TAG)
+        if key in self._observed:
+            return self._observed[key].version
+        return self._get_tags(key).get(DATA_VERSION_TAG)
+
+    def _list_watched_parents(self, key: dg.AssetKey) -> list[dg.AssetKey]:
+        return [p for p in self._parents[key] if self._via is None or p in self._via]
 
     def _is_stale(self, key: dg.AssetKey) -> bool:
         provenance = dg.DataProvenance.from_tags(self._get_tags(key))
         if provenance is None or key in self._failed or self._differs_from_workspace(key):
             return True
         used = {parent: version.value for parent, version in provenance.input_data_versions.items()}
-        parents = self._parents[key]
+        parents = self._list_watched_parents(key)
         if any(self._get_version(parent) not in (None, used.get(parent)) for parent in parents):
             return True
-        # The mirror copies the whole store, which can change more than a parent's version shows.
-        return key == _MIRROR and any(
-            self._latest[parent].timestamp > self._latest[key].timestamp
-            for parent in parents
-            if parent in self._latest
-        )
+        # A source may have changed and changed back. And the mirror copies the whole store, which
+        # can change more than a parent's version shows.
+        times = [self._observed[parent].time for parent in parents if parent in self._observed]
+        if key == _MIRROR:
+            times += [self._latest[p].timestamp for p in parents if p in self._latest]
+        return any(time > self._latest[key].timestamp for time in times)
 
     def _differs_from_workspace(self, key: dg.AssetKey) -> bool:
         """Provenance misses an edit that is undone during a run, and a change to an output."""
@@ -103,4 +118,4 @@ class StalenessResolver:
         except (KeiError, OSError):  # the run then fails with this error
             return True
         source = SOURCE_BY_INPUT.get(key.to_user_string())
-        return source is not None and recorded != self._observed[source]
+        return source is not None and recorded != self._get_version(source)

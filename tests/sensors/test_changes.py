@@ -142,6 +142,18 @@ def test_bad_settings_fail_every_asset_once_and_the_fix_builds_them_again(projec
     assert sensor.tick() == error
     project.remove("kei.toml")
     assert sensor.settle() == set(REFRESHED_ASSETS) - {"commits"}  # the other sensor's
+    project.write("kei.toml", "stoer = 1\n")
+    assert sensor.tick().job_name == "refresh_all"
+
+
+def test_an_edit_that_a_run_has_read_is_followed_up_when_it_is_undone(project, sensor):
+    sensor.settle()
+    project.write("guards.toml", "# A\n")
+    request = sensor.tick()
+    project.write("guards.toml", "[[guard]\n")
+    sensor.execute(request)
+    project.write("guards.toml", "# A\n")
+    assert dg.AssetKey("guards") in sensor.tick().asset_selection
 
 
 def test_only_what_an_edit_reaches_is_materialized(project, sensor):

@@ -218,8 +218,10 @@ def audit(
         data_version=dg.DataVersion(recorded.version),
         metadata={
             "summary": f"{enforced}, tested on {pluralize(report.commits, 'commit')}",
+            "note": "As in `registry`, the rules include those of brands.",
             **{str(status): count for status, count in report.counts.items()},
             **describe_rows(rows),
+            **describe_warnings(report.warnings),
         },
     )
 

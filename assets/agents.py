@@ -127,9 +127,15 @@ def agent(
     with store.open_synced(context) as opened:
         export_outputs(opened, opened_workspace)
         pages = _AgentPages(opened, opened_workspace)
-        for name in context.partition_keys:
-            if name not in pages.versions:
-                raise dg.Failure(pages.failures.get(name, f"there is no agent '{name}'"))
+        keys = context.partition_keys
+        built = {name: pages.versions[name] for name in keys if name in pages.versions}
+        if failed := [name for name in keys if name not in built]:
+            # A failed run turns red each of its partitions that it has not materialized.
+            partitions.log_changed_partitions(
+                context, agent.key, AGENT_PARTITIONS, built, pages.describe, include_unchanged=True
+            )
+            errors = (pages.failures.get(name, f"there is no agent '{name}'") for name in failed)
+            raise dg.Failure("\n".join(errors))
         return partitions.add_partition_metadata(context, pages.versions, pages.describe)
 
 

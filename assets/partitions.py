@@ -72,6 +72,8 @@ def log_changed_partitions(
     partitions: dg.DynamicPartitionsDefinition,
     versions: Mapping[str, str],
     describe: Callable[[str, LoggedMetadata], Metadata],
+    *,
+    include_unchanged: bool = False,
 ) -> dict[str, Metadata]:
     """Materialize each partition of `asset` that has a new version, or that failed last time.
 
@@ -82,7 +84,8 @@ def log_changed_partitions(
     logged = {}
     for key, new_version in versions.items():
         before = previous.get(key, {})
-        if key in failed or _VERSION_KEY not in before or before[_VERSION_KEY].value != new_version:
+        is_unchanged = _VERSION_KEY in before and before[_VERSION_KEY].value == new_version
+        if include_unchanged or key in failed or not is_unchanged:
             logged[key] = describe(key, before) | {_VERSION_KEY: new_version}
             tags = {DATA_VERSION_TAG: new_version}
             context.log_event(

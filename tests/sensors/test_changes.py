@@ -197,6 +197,12 @@ def test_partitions_follow_agents_and_files_and_a_failed_agent_is_red(project, s
     assert list_partitions() == ["writer", "other", "docs/[...slug] é.md"]
     assert list_failed() == {"other"}
     assert "1 failed: other" in sensor.read_metadata("agents")["summary"].value
+    every_agent = {
+        "dagster/asset_partition_range_start": "writer",
+        "dagster/asset_partition_range_end": "other",
+    }
+    sensor.execute(dg.RunRequest(job_name="build_agent", tags=every_agent))
+    assert list_failed() == {"other"}
     project.write("_manifests/other.toml", manifest("other", "style::words"))
     sensor.settle()
     assert list_failed() == set()

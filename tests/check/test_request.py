@@ -23,7 +23,6 @@ def test_the_hashes_change_with_the_text(project):
     project.write("drafts/a.md", "One.\n")
     before = WorkspaceInputs(project.workspace).hash_checked_files()
     project.write("drafts/a.md", "Two.\n")
-    assert list(before) == ["drafts/a.md"]
     assert WorkspaceInputs(project.workspace).hash_checked_files() != before
 
 

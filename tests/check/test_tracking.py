@@ -8,6 +8,7 @@ import pytest
 from kei_pipeline.check.checker import CheckOptions
 from kei_pipeline.check.commit_reports import check_new_commits
 from kei_pipeline.check.request import check_workspace
+from kei_pipeline.rulebook.open_store import open_synced_store
 from tests.scripted_ollama import ScriptedOllama
 
 WORDS = ("simply", "utilize", "leverage")
@@ -103,7 +104,8 @@ def test_feedback_closes_a_finding_at_once(project):
 def test_partial_checks_neither_close_nor_double_a_finding(project):
     project.commit("Add the page")
     check(project)
-    check_new_commits(project.workspace, CheckOptions(model=False))
+    with open_synced_store(project.workspace) as (store, _):
+        check_new_commits(store, project.workspace, CheckOptions(model=False))
     project.write("docs/a.md", f"{LINE}\nParents leverage it.\n")
     project.git("add", "docs")
     check(project, "--staged")

@@ -140,7 +140,9 @@ class CodexSession(Session):
 
     def _command(self, prompt):
         trust_hooks = "--dangerously-bypass-hook-trust"  # stands for the user's review in /hooks
-        return ["codex", "exec", trust_hooks, "--sandbox", "workspace-write", prompt]
+        # The sandbox puts a `.git` in each writable folder. In /tmp, other tests would find it.
+        sandbox = ["-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tmp=true"]
+        return ["codex", "exec", trust_hooks, *sandbox, prompt]
 
     def run(self, command):
         return self.call("exec_command", {"cmd": command})

@@ -20,7 +20,7 @@ ui: .venv/.installed ## Open Dagster on the example workspace, with its sensors 
 	@$(BIN)/kei -C data ui $(ARGS)
 
 test: dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: dev $(LINKS)
 	$(BIN)/ruff check

@@ -19,7 +19,7 @@ run_coordinator:
   config:
     dequeue_interval_seconds: 1
 
-# Stages report through the event log. Capturing their output would cost two processes per run.
+# Assets report through the event log. Capturing their output would cost two processes per run.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager

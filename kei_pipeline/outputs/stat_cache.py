@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from kei_pipeline.outputs import filesystem
+from kei_pipeline.sources.file_times import CLOCK_TICK_NS
 
 StatCache = Mapping[str, str]
 """The digest of each output, by its `make_stat_cache_key`."""
@@ -19,7 +20,6 @@ StatCache = Mapping[str, str]
 EMPTY_STAT_CACHE: StatCache = MappingProxyType({})
 
 _COARSE_TIMESTAMP_NS = 1_000_000
-_CLOCK_TICK_NS = 20_000_000  # the clock for file times advances at least this often
 
 
 def make_stat_cache_key(status: os.stat_result) -> str:
@@ -35,4 +35,4 @@ def make_stat_cache_key(status: os.stat_result) -> str:
 
 def is_stat_key_cacheable(key: str) -> bool:
     """Return whether a key is old enough to cache. A write in the same tick would not change it."""
-    return bool(key) and int(key.partition(" ")[0]) < time.time_ns() - _CLOCK_TICK_NS
+    return bool(key) and int(key.partition(" ")[0]) < time.time_ns() - CLOCK_TICK_NS

@@ -2,7 +2,7 @@
 
 import os
 
-_CLOCK_TICK_NS = 20_000_000  # the clock for file times advances at least this often
+CLOCK_TICK_NS = 20_000_000  # the clock for file times advances at least this often
 _SECOND_NS = 1_000_000_000
 
 
@@ -21,5 +21,5 @@ def read_change_time(path: str) -> int | None:
 
 def may_be_later(change_time: int, moment: int) -> bool:
     """Return whether a change may have happened after a moment, given how coarse file times are."""
-    resolution = _CLOCK_TICK_NS if change_time % _SECOND_NS else 2 * _SECOND_NS
+    resolution = CLOCK_TICK_NS if change_time % _SECOND_NS else 2 * _SECOND_NS
     return change_time > moment - resolution

@@ -62,6 +62,8 @@ class ChatRequest:
     system: str
     window: int
     seconds: float
+    examples: tuple[tuple[str, str], ...] = ()
+    """Solved (user, assistant) turns, which are sent between `system` and `text`."""
     attempts: int = 1
     """How often the request is sent while the server is busy."""
 
@@ -114,7 +116,7 @@ class OllamaServer:
         seconds: float = CHAT_TIMEOUT_SECONDS,
     ) -> ModelCompletion:
         """Return the full reply. Ollama may ignore `schema`, so the caller must validate it."""
-        request = ChatRequest(model, text, system, window, seconds, MAX_ATTEMPTS)
+        request = ChatRequest(model, text, system, window, seconds, attempts=MAX_ATTEMPTS)
         return self._complete(request, schema, max_tokens)
 
     def chat_json(self, request: ChatRequest, schema: Mapping[str, Any], max_tokens: int) -> Any:
@@ -170,7 +172,10 @@ class OllamaServer:
         self, request: ChatRequest, max_tokens: int, extra_fields: Mapping[str, Any]
     ) -> dict[str, Any]:
         window = request.model.limit_window(request.window)
-        messages = [("system", request.system), ("user", request.text)]
+        messages = [("system", request.system)]
+        for question, answer in request.examples:
+            messages += [("user", question), ("assistant", answer)]
+        messages.append(("user", request.text))
         body = {
             "model": request.model.name,
             "messages": [{"role": role, "content": text} for role, text in messages if text],

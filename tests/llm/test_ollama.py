@@ -122,6 +122,20 @@ def test_a_request_disables_truncation_and_respects_the_context_length(scripted,
     assert (body["truncate"], body["shift"], body["options"]["num_ctx"]) == (False, False, 2048)
 
 
+def test_examples_are_sent_as_turns_before_the_question(scripted, ollama):
+    scripted.script = lambda body: chat_reply("Yes")
+    examples = (("Is snow cold?", "Yes"), ("Is fire cold?", "No"))
+    ollama.yes_probability(ChatRequest(MODEL, "Is ice cold?", "Be brief.", 4096, 60, examples))
+    assert [(m["role"], m["content"]) for m in scripted.bodies()[0]["messages"]] == [
+        ("system", "Be brief."),
+        ("user", "Is snow cold?"),
+        ("assistant", "Yes"),
+        ("user", "Is fire cold?"),
+        ("assistant", "No"),
+        ("user", "Is ice cold?"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("reply", "error", "message"),
     [

@@ -21,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from cluster import KEI, find_missing_programs, start_cluster
 
+from kei_pipeline.llm.ollama_address import parse_ollama_address
 from kei_pipeline.llm.ollama_http import OllamaHttp
 
 TIMEOUT_SECONDS = 1800
@@ -48,7 +49,7 @@ class _ProxyHandler(BaseHTTPRequestHandler):
             self.server.calls += 1
             if "logprobs" in body:  # a confirmation: the shard has started but not finished
                 self.server.on_confirmation()
-        with closing(OllamaHttp(self.server.ollama)) as http:
+        with closing(OllamaHttp(parse_ollama_address(self.server.ollama))) as http:
             reply = json.dumps(http.call(self.path, body, TIMEOUT_SECONDS)).encode()
         with suppress(OSError):  # the caller may have been killed
             self.send_response_only(200)

@@ -17,10 +17,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from kei_pipeline.llm.ollama_address import OllamaAddress, parse_ollama_address
 from kei_pipeline.llm.parallel import parallel_map
 from kei_pipeline.llm.types import (
-    DEFAULT_OLLAMA_HOST,
-    MAX_ATTEMPTS,
     PROMPT_TOO_LONG,
     BadModelReplyError,
     ModelCompletion,
@@ -64,20 +63,18 @@ class ChatRequest:
     seconds: float
     examples: tuple[tuple[str, str], ...] = ()
     """Solved (user, assistant) turns, which are sent between `system` and `text`."""
-    attempts: int = 1
-    """How often the request is sent while the server is busy."""
 
 
 class OllamaServer:
     """One Ollama server. Methods raise `ModelError` on failure. Close it after use."""
 
-    def __init__(self, host: str) -> None:
+    def __init__(self, address: OllamaAddress) -> None:
         # Imported here so that commands that use no model do not load httpx.
         from kei_pipeline.llm.ollama_http import OllamaHttp
 
-        self.http = OllamaHttp(host)
-        self.url = self.http.url
-        self.name = self.http.name
+        self.http = OllamaHttp(address)
+        self.address = address
+        self.name = address.name
 
     def close(self) -> None:
         self.http.close()
@@ -116,7 +113,7 @@ class OllamaServer:
         seconds: float = CHAT_TIMEOUT_SECONDS,
     ) -> ModelCompletion:
         """Return the full reply. Ollama may ignore `schema`, so the caller must validate it."""
-        request = ChatRequest(model, text, system, window, seconds, attempts=MAX_ATTEMPTS)
+        request = ChatRequest(model, text, system, window, seconds)
         return self._complete(request, schema, max_tokens)
 
     def chat_json(self, request: ChatRequest, schema: Mapping[str, Any], max_tokens: int) -> Any:
@@ -186,7 +183,7 @@ class OllamaServer:
             "shift": False,
             **extra_fields,
         }
-        reply = self.http.call("/api/chat", body, request.seconds, request.attempts)
+        reply = self.http.call("/api/chat", body, request.seconds)
         if _was_prompt_truncated(reply.get("prompt_eval_count"), window):
             raise BadModelReplyError(PROMPT_TOO_LONG.format(f"it was truncated to {window} tokens"))
         match reply:
@@ -210,7 +207,7 @@ class OllamaConnection:
 
 @contextmanager
 def connect_ollama(hosts: Sequence[str], name: str) -> Iterator[OllamaConnection]:
-    """Look for a model on all hosts in parallel.
+    """Look for a model on all hosts in parallel, or on the default one if none is given.
 
     If no host has it, the `ModelUnavailableError` gives the reason for each host.
     """
@@ -218,13 +215,13 @@ def connect_ollama(hosts: Sequence[str], name: str) -> Iterator[OllamaConnection
 
         def probe(host: str) -> tuple[OllamaServer, ModelInfo] | str:
             try:
-                server = OllamaServer(host)
+                server = OllamaServer(parse_ollama_address(host))
                 stack.callback(server.close)
                 return server, server.find_model(name)
             except ModelError as error:
                 return error.message
 
-        results = parallel_map(probe, list(dict.fromkeys(hosts or [DEFAULT_OLLAMA_HOST])))
+        results = parallel_map(probe, list(dict.fromkeys(hosts or [""])))
         errors = [result for result in results if isinstance(result, str)]
         found = [result for result in results if not isinstance(result, str)]
         if not found:

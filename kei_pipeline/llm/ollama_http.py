@@ -1,7 +1,7 @@
 """The HTTP connection to one Ollama server, with deadlines, retries and clear errors.
 
 Every request goes through `OllamaHttp.call`, including those that the `ollama` package builds.
-So no request uses a proxy, a redirect or an API key from the environment.
+So no request uses a proxy or follows a redirect, and only the address decides on credentials.
 """
 
 import importlib
@@ -11,13 +11,13 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from email.utils import mktime_tz, parsedate_tz
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import httpx
 
+from kei_pipeline.llm.ollama_address import DEFAULT_OLLAMA_HOST, OllamaAddress
 from kei_pipeline.llm.types import (
-    DEFAULT_OLLAMA_HOST,
     PROMPT_TOO_LONG,
     BadModelReplyError,
     ModelError,
@@ -32,24 +32,33 @@ if TYPE_CHECKING:
 
 CONNECT_TIMEOUT_SECONDS = 5.0
 FIRST_RETRY_DELAY_SECONDS = 0.5
+MAX_RETRY_DELAY_SECONDS = 8.0
+MAX_TOTAL_RETRY_SECONDS = 120.0
 MAX_REPLY_BYTES = 50_000_000
 
 _MAX_READ_TIMEOUT_SECONDS = 86_400
-_BUSY_STATUSES = (429, 502, 503, 504)
+_BUSY_STATUSES = (429, 503)
+_TEMPORARY_STATUSES = (*_BUSY_STATUSES, 502, 504)
 
 _import_lock = threading.Lock()
+
+
+class _Response(NamedTuple):
+    status: int
+    body: bytes
+    retry_after_seconds: float
 
 
 class OllamaHttp:
     """A connection to one Ollama server. Close it after use."""
 
-    def __init__(self, host: str) -> None:
-        self.url = _host_to_url(host)
-        self.name = "Ollama at " + self.url.rpartition("@")[2].removeprefix("http://")
-        """The server's name in messages. It contains no password."""
+    def __init__(self, address: OllamaAddress) -> None:
+        self._address = address
+        self.name = address.name
         # Plain HTTP needs no certificates, which are slow to load.
-        transport = httpx.HTTPTransport(verify=self.url.startswith("https:"))
-        self._http = httpx.Client(transport=transport, trust_env=False)
+        transport = httpx.HTTPTransport(verify=address.url.startswith("https:"))
+        headers = {"Authorization": f"Bearer {address.api_key}"} if address.api_key else {}
+        self._http = httpx.Client(transport=transport, headers=headers, trust_env=False)
 
     def close(self) -> None:
         self._http.close()
@@ -65,53 +74,65 @@ class OllamaHttp:
         headers = {"authorization": "unused"}  # so that `OLLAMA_API_KEY` is not read
         return Client(DEFAULT_OLLAMA_HOST, transport=transport, headers=headers, trust_env=False)
 
-    def call(
-        self, path: str, body: Mapping[str, Any] | None, seconds: float, attempts: int = 1
-    ) -> dict[str, Any]:
+    def call(self, path: str, body: Mapping[str, Any] | None, seconds: float) -> dict[str, Any]:
         """POST the body, or GET if there is none, and return the JSON reply.
 
-        A busy server is tried up to `attempts` times, with a doubling delay. Any other server
-        error is retried once, because Ollama reloads a crashed model on the next request. All
-        attempts share the time limit. Every failure raises a `ModelError`.
+        The time limit includes retries. Every failure raises a `ModelError`.
         """
-        deadline = time.monotonic() + seconds
-        status, data = self._send(path, body, deadline)
-        for retry in range(max(attempts - 1, 1)):
-            if status in _BUSY_STATUSES and attempts > 1:
-                delay = FIRST_RETRY_DELAY_SECONDS * 2**retry
-                time.sleep(max(0, min(delay, deadline - time.monotonic())))
-            elif status < 500 or retry:
-                break
-            status, data = self._send(path, body, deadline)
+        status, data, _ = self._send_with_retries(path, body, seconds)
         reply = try_parse_json(data)
         if status == 200 and isinstance(reply, dict) and "error" not in reply:
             return reply
         detail = reply.get("error") if isinstance(reply, dict) else _describe_non_json_body(data)
-        model = (body or {}).get("model")
-        raise self._error_for_status(status, collapse_whitespace(str(detail), 200), model)
+        raise self._error_for_status(status, str(detail or ""), (body or {}).get("model"))
 
     def missing_model_error(self, model: str) -> ModelError:
         return ModelUnavailableError(f"{self.name} has no model {model}; run `ollama pull {model}`")
 
     def _error_for_status(self, status: int, detail: str, model: str | None) -> ModelError:
+        detail = _shorten_detail(detail, self._address)
         if status == 404 and model:
             return self.missing_model_error(model)
         if status == 400 and "context" in detail:
             return BadModelReplyError(PROMPT_TOO_LONG.format(detail))
         if status == 200:
             return BadModelReplyError(f"{self.name} gave a bad reply: {detail or 'it is empty'}")
-        return ModelUnavailableError(f"{self.name} failed with HTTP {status}: {detail}")
+        return ModelUnavailableError(describe_ollama_http_error(self._address, status, detail))
 
-    def _send(
-        self, path: str, body: Mapping[str, Any] | None, deadline: float
-    ) -> tuple[int, bytes]:
-        """Send one request, and return the status and the body of the response."""
+    def _send_with_retries(
+        self, path: str, body: Mapping[str, Any] | None, seconds: float
+    ) -> _Response:
+        """Return the first final response, or the last one if there is no time to wait for more.
+
+        A temporary failure is retried with a doubling delay, or later if the server asks for that.
+        Any other server error is retried once, because Ollama then reloads a crashed model.
+        """
+        deadline = time.monotonic() + seconds
+        response = self._send(path, body, deadline)
+        if response.status >= 500 and response.status not in _TEMPORARY_STATUSES:
+            response = self._send(path, body, deadline)
+        backoff, waited = FIRST_RETRY_DELAY_SECONDS, 0.0
+        while response.status in _TEMPORARY_STATUSES:
+            delay = max(backoff, response.retry_after_seconds)
+            if delay >= min(deadline - time.monotonic(), MAX_TOTAL_RETRY_SECONDS - waited):
+                break
+            time.sleep(delay)
+            backoff, waited = min(2 * backoff, MAX_RETRY_DELAY_SECONDS), waited + delay
+            try:
+                response = self._send(path, body, deadline)
+            except ModelTimeoutError:
+                if waited < seconds / 2:
+                    raise
+                break  # most of the time went on waiting, so the server was busy and not slow
+        return response
+
+    def _send(self, path: str, body: Mapping[str, Any] | None, deadline: float) -> _Response:
         seconds = max(deadline - time.monotonic(), 0.001)
         timed_out = ModelTimeoutError(f"{self.name} timed out after {seconds:.3g} s")
         try:
             with self._http.stream(
                 "GET" if body is None else "POST",
-                self.url + path,
+                self._address.url + path,
                 content=None if body is None else json.dumps(body),
                 headers={"Content-Type": "application/json"},
                 timeout=httpx.Timeout(
@@ -128,7 +149,8 @@ class OllamaHttp:
                         raise BadModelReplyError(
                             f"{self.name} gave a bad reply: it is over {limit}"
                         )
-                return response.status_code, bytes(data)
+                retry_after = _parse_retry_after(response.headers.get("Retry-After", ""))
+                return _Response(response.status_code, bytes(data), retry_after)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
             raise ModelUnavailableError(
                 f"cannot reach {self.name}; start it with `ollama serve`"
@@ -144,8 +166,8 @@ class OllamaHttp:
 class _ForwardingTransport(httpx.BaseTransport):
     """Sends the requests of an `ollama.Client` through `OllamaHttp.call`.
 
-    Only the path and the body are forwarded. The client's headers would include `OLLAMA_API_KEY`,
-    which is meant for ollama.com, and its host parser drops a user name and password.
+    Only the path and the body are forwarded. The client's headers would send `OLLAMA_API_KEY` to
+    any server, and its host parser drops a user name and password.
     """
 
     def __init__(self, connection: OllamaHttp, seconds: float) -> None:
@@ -156,6 +178,45 @@ class _ForwardingTransport(httpx.BaseTransport):
         body = try_parse_json(request.read())
         reply = self._connection.call(request.url.path, body, self._seconds)
         return httpx.Response(200, text=json.dumps(reply))
+
+
+def describe_ollama_http_error(address: OllamaAddress, status: int, detail: str) -> str:
+    """Return the message for an HTTP error, with its fix if one is known."""
+    cause = f"HTTP {status}: {_shorten_detail(detail, address)}".removesuffix(": ")
+    if status in _BUSY_STATUSES:
+        return f"{address.name} is busy ({cause}); try again later"
+    if status in (401, 403):
+        if address.has_password:
+            fix = "check the user name and password in its address"
+        elif address.api_key:
+            fix = "check OLLAMA_API_KEY"
+        else:
+            fix = "set both OLLAMA_HOST and OLLAMA_API_KEY if it needs a key"
+        return (
+            f"{address.name} refused access ({cause}); {fix},"
+            " or run `ollama signin` to use a cloud model through your own server"
+        )
+    if 300 <= status < 400:
+        return (
+            f"{address.name} redirects to another address (HTTP {status}), and kei does not follow"
+            " redirects; set OLLAMA_HOST to the final address"
+        )
+    return f"{address.name} failed with {cause}"
+
+
+def _shorten_detail(detail: str, address: OllamaAddress) -> str:
+    """Reduce a server's error to one line, without the API key, which a gateway may repeat."""
+    if address.api_key:
+        detail = detail.replace(address.api_key, "***")
+    return collapse_whitespace(detail, 200)
+
+
+def _parse_retry_after(header: str) -> float:
+    """Return the delay in a `Retry-After` header, which holds seconds or a date, or else 0."""
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(header)
+        return mktime_tz(date) - time.time() if date else float(header)
+    return 0.0
 
 
 def _describe_non_json_body(data: bytes) -> str:
@@ -170,8 +231,8 @@ def _load_ollama_package() -> None:
     """Import the `ollama` package, which is slow, so it is done on first use.
 
     The import creates a default client from the environment, and fails on a malformed
-    `OLLAMA_HOST`, a SOCKS proxy or a missing certificate file. kei never uses that client, so it
-    then imports the package with those variables hidden.
+    `OLLAMA_HOST` or key, a SOCKS proxy or a missing certificate file. kei never uses that client,
+    so it then imports the package with those variables hidden.
     """
     with suppress(ValueError, ImportError, OSError, httpx.InvalidURL):
         importlib.import_module("ollama")
@@ -179,7 +240,7 @@ def _load_ollama_package() -> None:
     hidden = {
         name: value
         for name, value in os.environ.items()
-        if name.upper().endswith("_PROXY") or name.startswith(("OLLAMA_HOST", "SSL_CERT_"))
+        if name.upper().endswith("_PROXY") or name.startswith(("OLLAMA_", "SSL_CERT_"))
     }
     try:
         for name in hidden:
@@ -187,19 +248,3 @@ def _load_ollama_package() -> None:
         importlib.import_module("ollama")
     finally:
         os.environ.update(hidden)
-
-
-def _host_to_url(host: str) -> str:
-    """Parse an address as Ollama parses `OLLAMA_HOST`: scheme, host and port are optional."""
-    host = host.strip().strip("\"'")
-    try:
-        parts = urlsplit(host if "://" in host else f"http://{host}")
-        default_port = "" if parts.port or "://" in host else ":11434"
-    except ValueError:
-        parts = None
-    if parts is None or parts.scheme not in ("http", "https"):
-        raise ModelUnavailableError(
-            f"'{host}' is not a valid Ollama address; use the form {DEFAULT_OLLAMA_HOST}"
-        )
-    default_name = "" if parts.hostname else "127.0.0.1"
-    return f"{parts.scheme}://{default_name}{parts.netloc}{default_port}{parts.path.rstrip('/')}"

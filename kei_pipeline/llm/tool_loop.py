@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kei_pipeline.llm.conversation import Conversation, ModelTurn
 from kei_pipeline.llm.hosted import require_llm_provider_setup, response_cost
 from kei_pipeline.llm.ollama import OllamaServer, connect_ollama
+from kei_pipeline.llm.ollama_address import OllamaAddress
 from kei_pipeline.llm.providers import HOSTED_PROVIDERS, TEXT_ONLY_PROVIDERS
 from kei_pipeline.llm.types import (
     ANSWER_TIMEOUT_SECONDS,
@@ -34,7 +35,7 @@ class ToolCallingLoop:
     """A `ConversationRunner` that calls a model's API and runs the tools in this process."""
 
     name: str
-    ollama_url: str | None = None
+    ollama: OllamaAddress | None = None
     max_tokens: int = MAX_ANSWER_TOKENS
     thinking_effort: str | None = None
 
@@ -43,11 +44,18 @@ class ToolCallingLoop:
         return replace(self, thinking_effort=effort, max_tokens=max_tokens)
 
     def __call__(self, conversation: Conversation) -> None:
-        from pydantic_ai.exceptions import AgentRunError, UserError
+        from pydantic_ai.exceptions import AgentRunError, ModelHTTPError, UserError
+
+        from kei_pipeline.llm.ollama_http import describe_ollama_http_error
 
         try:
             asyncio.run(self._converse(conversation))
         except (AgentRunError, UserError) as error:
+            if self.ollama and isinstance(error, ModelHTTPError):
+                detail = error.body.get("message") if isinstance(error.body, dict) else error.body
+                raise ModelError(
+                    describe_ollama_http_error(self.ollama, error.status_code, str(detail or ""))
+                ) from None
             raise ModelError(format_model_failure(self.name, error)) from None
 
     async def _converse(self, conversation: Conversation) -> None:
@@ -78,7 +86,7 @@ class ToolCallingLoop:
     @asynccontextmanager
     async def _open_model(self) -> AsyncIterator["Model"]:
         """Create a client. Each loop needs its own, because each has its own event loop."""
-        if self.ollama_url is None:
+        if self.ollama is None:
             async with _open_hosted_model(self.name) as model:
                 yield model
             return
@@ -86,9 +94,10 @@ class ToolCallingLoop:
         from pydantic_ai.models.ollama import OllamaModel
         from pydantic_ai.providers.ollama import OllamaProvider
 
-        http_client = DefaultAsyncHttpxClient(trust_env=False)  # no proxy may see the text
-        url = f"{self.ollama_url}/v1"
-        async with AsyncOpenAI(base_url=url, api_key="ollama", http_client=http_client) as client:
+        # No proxy, and no server other than this one, may see the text or the key.
+        http_client = DefaultAsyncHttpxClient(trust_env=False, follow_redirects=False)
+        url, key = f"{self.ollama.url}/v1", self.ollama.api_key or "ollama"  # a key is required
+        async with AsyncOpenAI(base_url=url, api_key=key, http_client=http_client) as client:
             yield OllamaModel(self.name, provider=OllamaProvider(openai_client=client))
 
     async def _request(
@@ -126,7 +135,7 @@ class ToolCallingLoop:
         conversation.listener.on_turn(
             ModelTurn(number, text, thinking, calls, response.finish_reason)
         )
-        cost = 0.0 if self.ollama_url else response_cost(response)
+        cost = 0.0 if self.ollama else response_cost(response)
         conversation.budget.charge(cost or 0)
         usage = response.usage
         conversation.listener.on_usage(usage.input_tokens, usage.output_tokens, cost or 0)
@@ -142,9 +151,9 @@ class ToolCallingLoop:
 
         Ollama's OpenAI-compatible API accepts no window size, and truncates silently.
         """
-        if self.ollama_url is None:
+        if self.ollama is None:
             return
-        window = await asyncio.to_thread(_loaded_context_length, self.ollama_url, self.name)
+        window = await asyncio.to_thread(_loaded_context_length, self.ollama, self.name)
         tokens = max(_estimate_request_tokens(messages, conversation), response.usage.input_tokens)
         if window and tokens >= window:
             raise BadModelReplyError(
@@ -167,7 +176,7 @@ def open_tool_loop(name: str, workspace: Workspace) -> ToolCallingLoop:
             "this architecture needs optional packages: pip install 'kei-pipeline[models]'"
         )
     with connect_ollama(workspace.settings.hosts, name) as connection:
-        return ToolCallingLoop(name, connection.servers[0].url)
+        return ToolCallingLoop(name, connection.servers[0].address)
 
 
 def _open_hosted_model(name: str) -> "Model":
@@ -210,6 +219,6 @@ def _estimate_request_tokens(messages: list["ModelMessage"], conversation: Conve
     return estimate_tokens("".join(texts))
 
 
-def _loaded_context_length(url: str, name: str) -> int | None:
-    with closing(OllamaServer(url)) as server:
+def _loaded_context_length(address: OllamaAddress, name: str) -> int | None:
+    with closing(OllamaServer(address)) as server:
         return server.loaded_context_length(name)

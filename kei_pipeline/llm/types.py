@@ -8,7 +8,6 @@ from typing import Any
 from kei_pipeline.errors import KeiError
 from kei_pipeline.text.display import collapse_whitespace
 
-DEFAULT_OLLAMA_HOST = "127.0.0.1:11434"
 ANSWER_TIMEOUT_SECONDS = 900.0
 MAX_ANSWER_TOKENS = 16_000
 MAX_ATTEMPTS = 5

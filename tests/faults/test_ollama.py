@@ -26,7 +26,7 @@ def ollama(monkeypatch):
     """A server that lists its models, and fails all other requests. Timeouts are shortened."""
     call = OllamaHttp.call
 
-    def call_with_short_timeout(http, path, body, seconds, attempts=1):
+    def call_with_short_timeout(http, path, body, seconds):
         return call(http, path, body, 0.1 if seconds > 60 else seconds)
 
     with ScriptedOllama() as server:

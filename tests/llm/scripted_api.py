@@ -20,6 +20,7 @@ TOKENS_IN, TOKENS_OUT = 1000, 100
 @dataclass
 class RecordedRequest:
     body: dict
+    authorization: str | None = None
 
     @property
     def text(self):
@@ -87,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
             body["model"] = gemini[1]
         elif path not in ("/v1/messages", "/v1/chat/completions", "/v1/responses"):
             return self._send({}, 404)
-        self.server.asked.append(RecordedRequest(body))
+        self.server.asked.append(RecordedRequest(body, self.headers["Authorization"]))
         reply = self.server.script(RecordedRequest(body))
         if isinstance(reply, int):
             return self._send({"error": {"type": "api_error", "message": "scripted"}}, reply)

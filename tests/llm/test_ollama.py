@@ -3,10 +3,14 @@ import math
 import os
 import subprocess
 import sys
+from contextlib import closing
+from email.utils import formatdate
 
+import httpx
 import pytest
 
 from kei_pipeline.llm.ollama import ChatRequest, ModelInfo, OllamaServer, connect_ollama
+from kei_pipeline.llm.ollama_address import parse_ollama_address
 from kei_pipeline.llm.types import BadModelReplyError, ModelTimeoutError, ModelUnavailableError
 from tests.scripted_ollama import DIE, HANG, TRICKLE, ScriptedOllama, chat_reply
 
@@ -30,29 +34,47 @@ def prompt(text="Is it?", model=MODEL, window=4096, seconds=60):
     return ChatRequest(model, text, "", window, seconds)
 
 
-@pytest.mark.parametrize(
-    ("host", "url"),
-    [
-        ("gpu1", "http://gpu1:11434"),
-        ("gpu1:8000", "http://gpu1:8000"),
-        (":8000", "http://127.0.0.1:8000"),
-        ("[::1]", "http://[::1]:11434"),
-        (' "http://gpu1:8000/" ', "http://gpu1:8000"),
-        ("https://gpu1/ollama", "https://gpu1/ollama"),
-    ],
-)
-def test_a_host_is_parsed_as_ollama_parses_it(host, url):
-    assert OllamaServer(host).url == url
+class MockedNetwork:
+    """Replaces the network, for a test that needs response headers or the default address.
+
+    It plays the `responses` in order, and repeats the last. It is also the clock.
+    """
+
+    def __init__(self):
+        self.responses, self.requests, self.delays = [], [], []
+
+    def respond(self, request):
+        self.requests.append(request)
+        response = self.responses.pop(0) if len(self.responses) > 1 else self.responses[0]
+        if isinstance(response, Exception):
+            raise response
+        return response
+
+    def sleep(self, seconds):
+        self.delays.append(seconds)
+
+    def monotonic(self):
+        return sum(self.delays)
+
+    def time(self):
+        return 0
 
 
-@pytest.mark.parametrize("host", ["gpu1:port", "ftp://gpu1", "[::1"])
-def test_an_invalid_address_is_refused(host):
-    with pytest.raises(ModelUnavailableError, match="is not a valid Ollama address"):
-        OllamaServer(host)
+@pytest.fixture
+def network(monkeypatch):
+    network = MockedNetwork()
+    monkeypatch.setattr(httpx, "HTTPTransport", lambda verify: httpx.MockTransport(network.respond))
+    monkeypatch.setattr("kei_pipeline.llm.ollama_http.time", network)
+    return network
 
 
-def test_a_password_in_an_address_is_not_shown():
-    assert OllamaServer("http://user:secret@gpu1:8000").name == "Ollama at gpu1:8000"
+def failure(status, error="not now", headers=None):
+    return httpx.Response(status, json={"error": error}, headers=headers)
+
+
+def ask(host="127.0.0.1", seconds=60):
+    with closing(OllamaServer(parse_ollama_address(host))) as server:
+        return server.yes_probability(prompt(seconds=seconds))
 
 
 def test_a_proxy_never_sees_the_text(scripted, monkeypatch):
@@ -63,21 +85,56 @@ def test_a_proxy_never_sees_the_text(scripted, monkeypatch):
     assert proxy.requests == []
 
 
-def test_the_package_sends_no_key_and_uses_no_host_from_the_environment(scripted, monkeypatch):
+def test_the_key_goes_only_to_the_host_that_was_named(scripted, monkeypatch):
     with ScriptedOllama() as other:
-        monkeypatch.setenv("OLLAMA_API_KEY", "for-the-cloud")
+        monkeypatch.setenv("OLLAMA_API_KEY", "secret")
         monkeypatch.setenv("OLLAMA_HOST", other.host)
         monkeypatch.setenv("HTTP_PROXY", f"http://{other.host}")
         with connect_ollama([scripted.host], "all-minilm") as connection:
             assert len(connection.servers[0].embed(connection.model, ["one", "two"])) == 2
     assert other.requests == []
-    assert scripted.authorizations == {None}
+    assert scripted.authorizations == {"Bearer secret"}
 
 
-def test_a_password_in_an_address_is_sent_with_every_request(scripted):
-    with connect_ollama([f"http://user:secret@{scripted.host}"], "all-minilm") as connection:
+def test_the_default_host_gets_no_key(network, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret")
+    network.responses = [httpx.Response(200, json={"models": [{"name": "m"}]})]
+    with connect_ollama([], "m"):
+        pass
+    sent = {(r.url.netloc, r.headers.get("Authorization")) for r in network.requests}
+    assert sent == {(b"127.0.0.1:11434", None)}
+
+
+def test_a_redirect_is_not_followed(network, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret")
+    network.responses = [httpx.Response(307, headers={"Location": "http://127.0.0.1:2/api/chat"})]
+    with pytest.raises(ModelUnavailableError, match="set OLLAMA_HOST to the final address"):
+        ask()
+    assert len(network.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "status", "detail", "fix"),
+    [
+        ("127.0.0.1", 401, "secret is unknown", r"401: \*\*\* is unknown\); check OLLAMA_API_KEY"),
+        ("me:secret@127.0.0.1", 403, "", r"403\); check the user name and password"),
+        ("", 401, "unauthorized", "set both OLLAMA_HOST and OLLAMA_API_KEY.*ollama signin"),
+    ],
+)
+def test_refused_access_is_explained(network, monkeypatch, host, status, detail, fix):
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret")
+    network.responses = [failure(status, detail)]
+    with pytest.raises(ModelUnavailableError, match=f"refused access .*{fix}") as raised:
+        ask(host)
+    assert "secret" not in str(raised.value)
+    assert len(network.requests) == 1
+
+
+def test_a_password_in_an_address_is_sent_instead_of_the_key(scripted, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "unused")
+    with connect_ollama([f"http://user:s#c@r%2Ft@{scripted.host}"], "all-minilm") as connection:
         connection.servers[0].embed(connection.model, ["one"])
-    assert scripted.authorizations == {f"Basic {base64.b64encode(b'user:secret').decode()}"}
+    assert scripted.authorizations == {f"Basic {base64.b64encode(b'user:s#c@r/t').decode()}"}
 
 
 @pytest.mark.parametrize(
@@ -91,9 +148,9 @@ def test_a_password_in_an_address_is_sent_with_every_request(scripted):
 def test_the_package_loads_in_an_environment_that_it_rejects(scripted, closed_port, name, value):
     value = value.format(closed_port=closed_port)
     code = (
-        "import os; from kei_pipeline.llm.ollama import OllamaServer;"
-        f"print(OllamaServer({scripted.host!r}).find_model('all-minilm').context,"
-        f" os.environ[{name!r}])"
+        "import os; from kei_pipeline.llm.ollama import connect_ollama\n"
+        f"with connect_ollama([{scripted.host!r}], 'all-minilm') as found:"
+        f" print(found.model.context, os.environ[{name!r}])"
     )
     environment = os.environ | {name: value}
     output = subprocess.check_output(
@@ -180,14 +237,55 @@ def test_a_crashed_runner_is_retried(scripted, ollama):
     assert ollama.chat_json(prompt(), SCHEMA, 10) == {}
 
 
-@pytest.mark.parametrize(("status", "delays"), [(503, [0.5, 1, 2, 4]), (500, [])])
-def test_chat_waits_for_a_busy_server(scripted, ollama, monkeypatch, status, delays):
-    slept = []
-    monkeypatch.setattr("kei_pipeline.llm.ollama_http.time.sleep", slept.append)
-    scripted.script = lambda body: (status, {"error": "not now"})
-    with pytest.raises(ModelUnavailableError, match="not now"):
-        ollama.chat(prompt().model, "Count.", window=2048, max_tokens=10)
-    assert (slept, len(scripted.bodies())) == (delays, max(len(delays) + 1, 2))
+@pytest.mark.parametrize("status", [429, 502, 503])
+def test_a_temporary_failure_is_retried_with_a_doubling_delay(network, status):
+    network.responses = [*[failure(status)] * 6, httpx.Response(200, json=chat_reply("Yes"))]
+    assert ask() == 1
+    assert network.delays == [0.5, 1, 2, 4, 8, 8]
+
+
+def test_an_embedding_waits_for_a_busy_server(network):
+    network.responses = [failure(503), httpx.Response(200, json={"embeddings": [[1.0]]})]
+    assert OllamaServer(parse_ollama_address("")).embed(MODEL, ["one"]) == [[1.0]]
+
+
+@pytest.mark.parametrize(
+    ("header", "delay"),
+    [("7", 7), (formatdate(20, usegmt=True), 20), ("0", 0.5), ("soon", 0.5), ("nan", 0.5)],
+)
+def test_the_server_can_ask_for_a_longer_delay(network, header, delay):
+    busy = failure(429, headers={"Retry-After": header})
+    network.responses = [busy, httpx.Response(200, json=chat_reply("Yes"))]
+    assert (ask(), network.delays) == (1, [delay])
+
+
+@pytest.mark.parametrize(
+    ("responses", "seconds", "waited"),
+    [
+        ([failure(503)], 5, 3.5),
+        ([failure(503)], 900, 119.5),
+        ([failure(429, headers={"Retry-After": "3600"})], 900, 0),
+        ([failure(503), httpx.ReadTimeout("")], 0.6, 0.5),
+    ],
+)
+def test_a_server_that_stays_busy_is_called_busy(network, responses, seconds, waited):
+    network.responses = list(responses)
+    with pytest.raises(ModelUnavailableError, match=r"is busy \(HTTP \d+: not now\); try again"):
+        ask(seconds=seconds)
+    assert sum(network.delays) == waited
+
+
+def test_a_slow_reply_after_a_short_wait_is_a_timeout(network):
+    network.responses = [failure(503), httpx.ReadTimeout("")]
+    with pytest.raises(ModelTimeoutError):
+        ask()
+
+
+def test_a_server_error_is_retried_only_once(network):
+    network.responses = [failure(500)]
+    with pytest.raises(ModelUnavailableError, match="failed with HTTP 500: not now"):
+        ask()
+    assert (len(network.requests), network.delays) == (2, [])
 
 
 def test_the_spellings_of_an_answer_are_added_up(scripted, ollama):
@@ -210,7 +308,7 @@ def test_a_local_name_for_a_cloud_model_is_refused(scripted):
     listed = {"models": [{"name": "mine:latest", "digest": "d", "remote_host": "elsewhere"}]}
     scripted.reply = lambda path, body: listed
     with pytest.raises(ModelUnavailableError, match="runs in the cloud"):
-        OllamaServer(scripted.host).find_model("mine")
+        OllamaServer(parse_ollama_address(scripted.host)).find_model("mine")
 
 
 def test_only_hosts_with_the_same_digest_are_used(scripted, closed_port):
@@ -219,7 +317,7 @@ def test_only_hosts_with_the_same_digest_are_used(scripted, closed_port):
         with connect_ollama(
             [f"127.0.0.1:{closed_port}", scripted.host, other.host], MODEL.name
         ) as found:
-            assert [server.url for server in found.servers] == [f"http://{scripted.host}"]
+            assert [server.name for server in found.servers] == [f"Ollama at {scripted.host}"]
     assert "ollama serve" in found.host_errors[0]
     assert "another version" in found.host_errors[1]
 

@@ -74,7 +74,7 @@ def test_the_flags_reach_the_model(runs, api):
     [
         ("I have chosen.", "stopped twice without calling finalize_section_ruleset", 2),
         ([("get_section_vocab", {})], "not accepted within 4 turns", 4),
-        (503, "503", 5),
+        (503, "is busy (HTTP 503: scripted)", 5),
         (400, "400", 1),
     ],
 )
@@ -84,6 +84,14 @@ def test_a_failed_section_does_not_fail_the_others(runs, api, reply, error, call
     assert error in hero
     assert cta is None
     assert len(api.asked) == calls + 1
+
+
+def test_ollama_gets_the_key_and_a_refusal_is_explained(runs, api, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret")
+    api.script = lambda asked: 401
+    (error,) = errors(runs.result("a", *LOCAL, "--sections", "hero"))
+    assert "refused access (HTTP 401: scripted); check OLLAMA_API_KEY" in error
+    assert [asked.authorization for asked in api.asked] == ["Bearer secret"]
 
 
 def test_invalid_tool_calls_are_reported_to_the_model(runs, api):

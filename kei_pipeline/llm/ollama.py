@@ -11,10 +11,11 @@ Replies are checked, because a truncated prompt or reply can look like a valid a
 
 import math
 import re
+import time
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kei_pipeline.llm.ollama_address import OllamaAddress, parse_ollama_address
@@ -36,6 +37,7 @@ CHAT_TIMEOUT_SECONDS = 600.0
 
 # When Ollama truncates a prompt, it keeps 4 tokens of the start, or 5 with a BOS token.
 _KEPT_START_TOKENS = (4, 5)
+_THINKING_START, _THINKING_END = "<think>", "</think>"
 _ASCII_PUNCTUATION = str.maketrans("“”‘’—–", "\"\"''--")
 
 
@@ -75,6 +77,7 @@ class OllamaServer:
         self.http = OllamaHttp(address)
         self.address = address
         self.name = address.name
+        self._template_thinks_by_digest: dict[str, bool] = {}
 
     def close(self) -> None:
         self.http.close()
@@ -112,17 +115,41 @@ class OllamaServer:
         max_tokens: int,
         seconds: float = CHAT_TIMEOUT_SECONDS,
     ) -> ModelCompletion:
-        """Return the full reply. Ollama may ignore `schema`, so the caller must validate it."""
+        """Return the full reply, without any thinking.
+
+        Ollama may ignore `schema`, so the caller must validate the reply.
+        """
         request = ChatRequest(model, text, system, window, seconds)
-        return self._complete(request, schema, max_tokens)
+        fields = {"format": schema} if schema else {}
+        started = time.monotonic()
+        reply = self._post_chat(request, max_tokens, fields)
+        if _is_only_thinking(reply) and reply.get("done_reason") != "length":
+            # With `think: false`, Ollama can lose the JSON of a model that always thinks.
+            request = replace(request, seconds=seconds - (time.monotonic() - started))
+            reply = self._post_chat(request, max_tokens, {**fields, "think": None})
+        completion = _read_completion(reply, request, schema, max_tokens)
+        return replace(completion, text=_strip_inline_thinking(completion.text, prompt=text))
 
     def chat_json(self, request: ChatRequest, schema: Mapping[str, Any], max_tokens: int) -> Any:
-        """Return the reply as a JSON value, or None if it is not JSON. It is not validated."""
-        return try_parse_json(self._complete(request, schema, max_tokens).text)
+        """Return the judge's reply as a JSON value, or None if it is not JSON.
+
+        The value is not validated. A model that always thinks raises `ModelUnavailableError`.
+        """
+        reply = self._post_chat(request, max_tokens, {"format": schema})
+        if _starts_with_thinking(reply):
+            raise _always_thinks_error(request.model)
+        return try_parse_json(_read_completion(reply, request, schema, max_tokens).text)
 
     def yes_probability(self, request: ChatRequest) -> float:
-        """Return the probability of "yes" relative to "no", from the first token's logprobs."""
+        """Return the probability of "yes" relative to "no", from the first token's logprobs.
+
+        A model that always thinks raises `ModelUnavailableError`. Its first token is no answer,
+        even if "yes" and "no" are among the alternatives.
+        """
         reply = self._post_chat(request, 1, {"logprobs": True, "top_logprobs": 20})
+        is_answer = parse_yes_or_no(reply["message"]["content"])
+        if not is_answer and (_starts_with_thinking(reply) or self._template_thinks(request)):
+            raise _always_thinks_error(request.model)
         probabilities = _yes_no_probabilities(reply)
         if not (total := sum(probabilities.values())):
             raise BadModelReplyError(f"{request.model.name} gave a bad reply: neither yes nor no")
@@ -148,41 +175,29 @@ class OllamaServer:
         lengths = (value for key, value in info.items() if key.endswith(".context_length"))
         return next(filter(_is_positive_int, lengths), None)
 
-    def _complete(
-        self, request: ChatRequest, schema: Mapping[str, Any] | None, max_tokens: int
-    ) -> ModelCompletion:
-        reply = self._post_chat(request, max_tokens, {"format": schema} if schema else {})
-        content: str = reply["message"]["content"]
-        # Some models follow complete JSON with white space until they reach the token limit.
-        is_padded_json = schema and content[-8:].isspace() and try_parse_json(content) is not None
-        if reply.get("done_reason") == "length" and not is_padded_json:
-            name = request.model.name
-            raise BadModelReplyError(
-                f"{name} gave a bad reply: it was cut off at {max_tokens} tokens"
-            )
-        counts = (reply.get(key) for key in ("prompt_eval_count", "eval_count"))
-        return ModelCompletion(
-            content, ModelUsage(1, *(n if isinstance(n, int) else 0 for n in counts))
-        )
+    def _template_thinks(self, request: ChatRequest) -> bool:
+        """Return whether the model's template ends every prompt with an open thinking tag.
+
+        Such a model's thinking looks like an answer, so only the rendered prompt shows it. The
+        field that asks for that prompt is undocumented, so any failure counts as "no".
+        """
+        known, model = self._template_thinks_by_digest, request.model
+        if model.digest not in known:
+            prompt = ""
+            with suppress(ModelError, ValueError, LookupError, TypeError):
+                details = self.http.client(PROBE_TIMEOUT_SECONDS).show(model.name)
+                if "thinking" in (details.capabilities or ()):
+                    body = _build_chat_body(request, 1) | {"_debug_render_only": True}
+                    reply = self.http.call("/api/chat", body, PROBE_TIMEOUT_SECONDS)
+                    prompt = str(reply["_debug_info"]["rendered_template"])
+            known[model.digest] = prompt.rstrip().endswith(_THINKING_START)
+        return known[model.digest]
 
     def _post_chat(
         self, request: ChatRequest, max_tokens: int, extra_fields: Mapping[str, Any]
     ) -> dict[str, Any]:
-        window = request.model.limit_window(request.window)
-        messages = [("system", request.system)]
-        for question, answer in request.examples:
-            messages += [("user", question), ("assistant", answer)]
-        messages.append(("user", request.text))
-        body = {
-            "model": request.model.name,
-            "messages": [{"role": role, "content": text} for role, text in messages if text],
-            "options": {"temperature": 0, "seed": 0, "num_ctx": window, "num_predict": max_tokens},
-            "stream": False,
-            "think": False,
-            "truncate": False,
-            "shift": False,
-            **extra_fields,
-        }
+        body = {**_build_chat_body(request, max_tokens), **extra_fields}
+        window = body["options"]["num_ctx"]
         reply = self.http.call("/api/chat", body, request.seconds)
         if _was_prompt_truncated(reply.get("prompt_eval_count"), window):
             raise BadModelReplyError(PROMPT_TOO_LONG.format(f"it was truncated to {window} tokens"))
@@ -240,6 +255,80 @@ def parse_yes_or_no(text: str) -> str | None:
     """Return "yes" or "no" if the text starts with that word, and None otherwise."""
     match = re.match(r"\W*(yes|no)\b", text.lower())
     return match[1] if match else None
+
+
+def _build_chat_body(request: ChatRequest, max_tokens: int) -> dict[str, Any]:
+    window = request.model.limit_window(request.window)
+    messages = [("system", request.system)]
+    for question, answer in request.examples:
+        messages += [("user", question), ("assistant", answer)]
+    messages.append(("user", request.text))
+    return {
+        "model": request.model.name,
+        "messages": [{"role": role, "content": text} for role, text in messages if text],
+        "options": {"temperature": 0, "seed": 0, "num_ctx": window, "num_predict": max_tokens},
+        "stream": False,
+        "think": False,
+        "truncate": False,
+        "shift": False,
+    }
+
+
+def _read_completion(
+    reply: Mapping[str, Any],
+    request: ChatRequest,
+    schema: Mapping[str, Any] | None,
+    max_tokens: int,
+) -> ModelCompletion:
+    content: str = reply["message"]["content"]
+    # Some models follow complete JSON with white space until they reach the token limit.
+    is_padded_json = schema and content[-8:].isspace() and try_parse_json(content) is not None
+    if reply.get("done_reason") == "length" and not is_padded_json:
+        cause = f"it was cut off at {max_tokens} tokens"
+        if _is_only_thinking(reply):
+            cause += " while the model was still thinking; raise `window` under [check]"
+        raise BadModelReplyError(f"{request.model.name} gave a bad reply: {cause}")
+    counts = (reply.get(key) for key in ("prompt_eval_count", "eval_count"))
+    return ModelCompletion(
+        content, ModelUsage(1, *(n if isinstance(n, int) else 0 for n in counts))
+    )
+
+
+def _starts_with_thinking(reply: Mapping[str, Any]) -> bool:
+    message = reply["message"]
+    is_inline = message["content"].lstrip().startswith(_THINKING_START)
+    return bool(message.get("thinking")) or is_inline or _is_only_thinking(reply)
+
+
+def _is_only_thinking(reply: Mapping[str, Any]) -> bool:
+    """Return whether the model wrote something, but nothing that Ollama counts as the answer.
+
+    `thinking` can be empty too. For example, gpt-oss starts with a header that Ollama removes.
+    """
+    match reply:
+        case {"message": {"content": content}} if content:
+            return False
+        case {"message": {"thinking": thinking}} if thinking:
+            return True
+        case {"logprobs": [{"token": str(token)}]}:
+            return bool(token.strip())  # Ollama also removes white space before an answer
+        case {"eval_count": int(count)} if count > 1:  # more than the token that ends a reply
+            return True
+    return reply.get("done_reason") == "length"
+
+
+def _strip_inline_thinking(answer: str, *, prompt: str) -> str:
+    """Remove thinking that Ollama left in the answer. The opening tag may be in the template."""
+    _, end_tag, rest = answer.partition(_THINKING_END)
+    may_be_quoted = _THINKING_END in prompt or try_parse_json(answer) is not None
+    return rest.lstrip("\n") if end_tag and not may_be_quoted else answer
+
+
+def _always_thinks_error(model: ModelInfo) -> ModelError:
+    return ModelUnavailableError(
+        f"{model.name} always thinks before it answers, so it cannot be the judge; set `model`"
+        " under [check] to a model that answers at once, such as an instruct model"
+    )
 
 
 def _find_ollama_model_entry(name: str, tags: Mapping[str, Any]) -> dict[str, Any] | None:

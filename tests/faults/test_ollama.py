@@ -4,7 +4,7 @@ import pytest
 
 from kei_pipeline.llm.ollama_http import OllamaHttp
 from tests.faults.inputs import BIBLE, BLUEPRINT, DRAFT
-from tests.scripted_ollama import DIE, HANG, ScriptedOllama
+from tests.scripted_ollama import DIE, HANG, ScriptedOllama, chat_reply
 
 MODEL = ("--model", "qwen2.5:7b")
 BUDGET = ("--budget", "0.5")
@@ -55,3 +55,19 @@ def test_a_failing_ollama_is_reported_and_not_retried_for_long(example, ollama, 
     assert f"Ollama at {ollama.host} " in output
     assert fault == DIE or ollama.waits <= MAX_WAITS
     assert list(map(example.read, kept)) == before
+
+
+def test_a_busy_ollama_is_called_busy(example, ollama):
+    ollama.fault = (503, {"error": "the queue is full"})
+    output = example.kei("check", DRAFT, *BUDGET).output
+    assert f"Ollama at {ollama.host} is busy (HTTP 503: the queue is full)" in output
+    assert "restart" not in output
+
+
+def test_a_model_that_always_thinks_is_asked_once(example, monkeypatch):
+    with ScriptedOllama() as server:
+        server.script = lambda body: chat_reply("", done_reason="length")
+        monkeypatch.setenv("OLLAMA_HOST", server.host)
+        output = example.kei("check", DRAFT).output
+    assert "always thinks before it answers, so it cannot be the judge" in output
+    assert len(server.bodies()) == 1

@@ -304,6 +304,90 @@ def test_without_logprobs_the_word_decides(scripted, ollama):
         ollama.yes_probability(prompt())
 
 
+def thinking_reply(thinking, content="", **more):
+    return chat_reply(content, **more) | {"message": {"content": content, "thinking": thinking}}
+
+
+def first_token(token, content):
+    """Return a reply of one token, in which "No" is a distant alternative."""
+    top = [{"token": token, "logprob": -0.001}, {"token": "No", "logprob": -20.0}]
+    logprobs = [{"token": token, "top_logprobs": top}]
+    return chat_reply(content, done_reason="length", eval_count=1, logprobs=logprobs)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        first_token("<|channel|>", ""),
+        first_token("<think>", "<think>"),
+        chat_reply("", done_reason="length"),
+        chat_reply("", eval_count=12),
+        thinking_reply("Okay", done_reason="length"),
+    ],
+)
+def test_a_model_that_always_thinks_cannot_be_the_judge(scripted, ollama, reply):
+    scripted.script = lambda body: reply
+    with pytest.raises(ModelUnavailableError, match=r"always thinks.*cannot be the judge"):
+        ollama.yes_probability(prompt())
+    with pytest.raises(ModelUnavailableError, match="cannot be the judge"):
+        ollama.chat_json(prompt(), SCHEMA, 10)
+
+
+def serve_template(network, rendered):
+    replies = [
+        first_token("Okay", "Okay"),
+        {"capabilities": ["completion", "thinking"], "model_info": {}},
+        {"_debug_info": {"rendered_template": rendered}, "done": False},
+        first_token("Okay", "Okay"),
+    ]
+    network.responses = [httpx.Response(200, json=reply) for reply in replies]
+    return OllamaServer(parse_ollama_address(""))
+
+
+def test_a_model_whose_template_starts_the_thinking_cannot_be_the_judge(network):
+    with pytest.raises(ModelUnavailableError, match="cannot be the judge"):
+        serve_template(network, "Is it?\nassistant\n<think>\n").yes_probability(prompt())
+
+
+def test_a_model_that_can_stop_thinking_is_examined_once(network):
+    server = serve_template(network, "Is it?\nassistant\n<think>\n\n</think>\n")
+    assert [server.yes_probability(prompt()) for _ in range(2)] == [0, 0]
+    assert len(network.requests) == 4
+
+
+def test_white_space_before_an_answer_is_not_thinking(scripted, ollama):
+    scripted.script = lambda body: first_token("\n", "")
+    assert ollama.yes_probability(prompt()) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "reply", "answer"),
+    [
+        ("Count.", thinking_reply("Easy.", "One."), "One."),
+        ("Count.", chat_reply("<think>Easy.</think>\n\nOne."), "One."),
+        ("Count.", chat_reply("Easy.\n</think>\n\n  One."), "  One."),
+        ("Fix: Ends at </think>", chat_reply("It ends at </think>."), "It ends at </think>."),
+        ("Name a tag.", chat_reply('["</think>"]'), '["</think>"]'),
+    ],
+)
+def test_a_full_answer_has_no_thinking(scripted, ollama, text, reply, answer):
+    scripted.script = lambda body: reply
+    assert ollama.chat(MODEL, text, window=2048, max_tokens=10).text == answer
+
+
+def test_a_model_may_think_if_its_json_is_lost_otherwise(scripted, ollama):
+    lost, found = chat_reply("", eval_count=3), thinking_reply("Easy.", "{}")
+    scripted.script = lambda body: lost if body["think"] is False else found
+    assert ollama.chat(MODEL, "Count.", schema=SCHEMA, window=2048, max_tokens=10).text == "{}"
+
+
+def test_thinking_that_uses_every_token_is_reported(scripted, ollama):
+    scripted.script = lambda body: thinking_reply("Hard.", done_reason="length")
+    with pytest.raises(BadModelReplyError, match="still thinking; raise `window`"):
+        ollama.chat(MODEL, "Count.", window=2048, max_tokens=10)
+    assert len(scripted.bodies()) == 1
+
+
 def test_a_local_name_for_a_cloud_model_is_refused(scripted):
     listed = {"models": [{"name": "mine:latest", "digest": "d", "remote_host": "elsewhere"}]}
     scripted.reply = lambda path, body: listed

@@ -9,9 +9,12 @@ from typing import NamedTuple
 from kei_pipeline.store.columns import IN_JSON_LIST, encode_list_column
 from kei_pipeline.store.connection import Store
 
+QUESTION_ROW = "question"
+"""The name of a row that holds a question for the judge, whose trigger is a guard."""
+
 # A configured entry named 'final' replaces the derived guards of its rule.
-_SELECT_ACTIVE_GUARDS = """
-    SELECT * FROM guards WHERE spec != '' AND (
+_SELECT_ACTIVE_GUARDS = f"""
+    SELECT * FROM guards WHERE spec != '' AND name != '{QUESTION_ROW}' AND (
         source = '' OR rule NOT IN (SELECT rule FROM guards WHERE source = '' AND name = 'final')
     )
     ORDER BY source, rowid
@@ -25,7 +28,7 @@ class GuardRow(NamedTuple):
     line: int | None
     """The line of a configured guard in `guards.toml`."""
     name: str
-    """How the guard was derived. For a configured one, `final` or `added`."""
+    """How the guard was derived. For a configured one, `final`, `added` or `question`."""
     spec: str
     """The serialized guard. Empty for an entry that leaves its rule to a model's judgement."""
 
@@ -50,6 +53,11 @@ def load_derived_guard_rows(store: Store) -> list[GuardRow]:
     """Return all derived guards, including those that a configured entry replaces."""
     rows = store.execute("SELECT * FROM guards WHERE source != '' ORDER BY source, rowid")
     return [GuardRow(*row) for row in rows]
+
+
+def load_question_rows(store: Store) -> list[GuardRow]:
+    query = "SELECT * FROM guards WHERE source = '' AND name = ? ORDER BY rowid"
+    return [GuardRow(*row) for row in store.execute(query, (QUESTION_ROW,))]
 
 
 def has_configured_guards(store: Store) -> bool:

@@ -1,4 +1,4 @@
-"""Find the rules that still need a guard or a judgement, and group them into requests."""
+"""Find the rules that still need a guard or a question, and group them into requests."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -47,6 +47,9 @@ class RuleToCompile:
     derived: tuple[Guard, ...] = ()
     rejection: RejectedGuard | None = None
     """The model's previous answer, and why it was sent back."""
+    needs_guard: bool = True
+    """False if the rule has a judgement or partial guards, and lacks only its questions."""
+    needs_question: bool = True
 
     @property
     def awaits_review(self) -> bool:
@@ -65,13 +68,15 @@ class RuleToCompile:
 def find_rules_to_compile(
     store: Store, workspace: Workspace, names: Sequence[str] = ()
 ) -> list[RuleToCompile]:
-    """Return the items with no current guard or judgement in `guards.toml`, in section order.
+    """Return the items that lack a current entry in `guards.toml`, in section order.
 
     `names` limits the result to these rule ids and globs of fragment names.
     """
     text = read_guards_file(workspace)
-    current = (bound for bound in bind_guard_entries_to_rules(store, text)[0] if not bound.stale)
-    done = {bound.rule.id for bound in current if bound.guard or bound.entry.table == "judgement"}
+    current = [bound for bound in bind_guard_entries_to_rules(store, text)[0] if not bound.stale]
+    decided = {each.rule.id for each in current if each.guard or each.entry.table == "judgement"}
+    enforced = {each.rule.id for each in current if each.guard and not each.guard.partial}
+    has_question = {each.rule.id for each in current if each.question}
     reviewed_sections = {
         (str(entry.keys.get("rule")), str(entry.keys.get("written_for")))
         for entry in parse_guards_file_entries(text)[0]
@@ -91,10 +96,13 @@ def find_rules_to_compile(
         if rejection and rejection.written_for == fragment.body_sha:
             item = replace(item, rejection=rejection)
         is_reviewed = (fragment.name, fragment.body_sha) in reviewed_sections
-        if item.rule.id not in done and (item.needs_answer or not is_reviewed):
-            guards = tuple(derived[item.rule.id])
-            pending.append(replace(item, file_text=read_source(fragment.source), derived=guards))
-    return pending
+        rule_id = item.rule.id
+        if rule_id not in decided and (item.needs_answer or not is_reviewed):
+            guards, needs_question = tuple(derived[rule_id]), rule_id not in has_question
+            pending.append(replace(item, derived=guards, needs_question=needs_question))
+        elif item.is_rule and rule_id not in enforced and rule_id not in has_question:
+            pending.append(replace(item, needs_guard=False))
+    return [replace(item, file_text=read_source(item.fragment.source)) for item in pending]
 
 
 def split_into_batches(items: Sequence[RuleToCompile], size: int) -> list[list[RuleToCompile]]:

@@ -86,12 +86,15 @@ class CompileResult:
     failures: list[str] = field(default_factory=list)
     """A message for each request that failed."""
     warnings: tuple[Notice, ...] = ()
+    questions: list[str] = field(default_factory=list)
+    """The rules that got a question for the judge."""
 
     @property
     def summary(self) -> str:
         groups = {
             "now guarded": self.guarded,
             "left for a model to judge": self.judgement,
+            "with a question for the judge": self.questions,
             "without a valid guard": self.refused,
             "not compiled yet": self.left,
         }
@@ -155,6 +158,7 @@ def submit_compile_answers(
     return {
         "guarded": compiler.result.guarded,
         "judgement": compiler.result.judgement,
+        "questions": compiler.result.questions,
         "returned": [item.rule.id for item in returned],
     }
 
@@ -168,6 +172,7 @@ def propose_guard(
     """
     rule, fragment = resolve_rule(store, keys.get("rule"))
     item = RuleToCompile(next(add_feedback_examples(store, [rule])), fragment)
+    item = replace(item, needs_question=False)
     proposal = parse_guard_proposal(item, {**keys, "guards": [dict(keys)]})
     compiler = GuardCompiler(store, workspace)
     violations = [] if confirm else compiler.backtest([proposal]).get(rule.id, [])
@@ -282,10 +287,12 @@ class GuardCompiler:
             for name, sha in reviewed.items()
         ]
         decided = {proposal.item.rule.id for proposal in proposals}
+        guarded = [proposal.item.rule.id for proposal in proposals if proposal.guards]
         with self._store.transaction():
             if entries:
                 text = read_guards_file(self._workspace)
-                outdated = find_outdated_guard_entries(self._store, text, {*decided, *reviewed})
+                names = {*decided, *reviewed}
+                outdated = find_outdated_guard_entries(self._store, text, names, guarded)
                 # An outdated entry may also cover other rules, for which it is still valid.
                 kept = [_format_entry_for_rules(entry, rest) for entry, rest in outdated if rest]
                 update_guards_file(
@@ -295,11 +302,13 @@ class GuardCompiler:
             save_rejected_guards(
                 self._store, [item.rejection for item in rejected if item.rejection]
             )
+        self.result.guarded += guarded
         for proposal in proposals:
-            if proposal.guards:
-                self.result.guarded.append(proposal.item.rule.id)
-            elif proposal.item.is_rule:
-                self.result.judgement.append(proposal.item.rule.id)
+            item = proposal.item
+            if item.is_rule and item.needs_guard and not proposal.guards:
+                self.result.judgement.append(item.rule.id)
+            if any(question.text for question in proposal.questions):
+                self.result.questions.append(item.rule.id)
 
     @cached_property
     def _repository_description(self) -> str:
@@ -350,8 +359,9 @@ def _group_answers_by_rule(data: Any) -> dict[str, dict[str, Any]]:
         for rule_id in map(str, rules if isinstance(rules, list) else [rules]):
             earlier = answers.get(rule_id, {})
             answers[rule_id] = earlier | {k: v for k, v in entry.items() if v and k != "rule"}
-            if all(isinstance(each.get("guards"), list) for each in (earlier, entry)):
-                answers[rule_id]["guards"] = earlier["guards"] + entry["guards"]
+            for key in ("guards", "questions"):
+                if all(isinstance(each.get(key), list) for each in (earlier, entry)):
+                    answers[rule_id][key] = earlier[key] + entry[key]
     return answers
 
 

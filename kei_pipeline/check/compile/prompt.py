@@ -17,6 +17,7 @@ from kei_pipeline.llm.providers import CompletionRequest
 from kei_pipeline.records import Category
 from kei_pipeline.rulebook.guards.guard import COMMIT_PARTS, KINDS, LIMIT_KEYS, PATH_EVENTS
 from kei_pipeline.rulebook.guards.languages import AST_GREP_LANGUAGES
+from kei_pipeline.rulebook.guards.question import TRIGGER_KEYS
 from kei_pipeline.text.display import shorten_to_one_line
 from kei_pipeline.text.file_types import detect_language
 
@@ -52,12 +53,14 @@ _GUARD_PROPERTIES = {
     **dict.fromkeys(("match_case", "in_code", "whole_text", "as_written", "code_only"), _FLAG),
     **dict.fromkeys(("ask", "partial"), _FLAG),
 }
+_QUESTION_PROPERTIES = {"text": _STRING} | {key: _GUARD_PROPERTIES[key] for key in TRIGGER_KEYS}
 _ENTRY_PROPERTIES = {
     "rule": _value_or_array_schema(_STRING),
     "guards": _array_of_objects(_GUARD_PROPERTIES, "kind", "bad", "good"),
     **dict.fromkeys(("judgement", "statement"), _STRING),
     "derived": {"enum": ["keep", "drop"]},
-    "confirm": _FLAG,
+    "questions": _array_of_objects(_QUESTION_PROPERTIES, "text", "kind", "bad"),
+    **dict.fromkeys(("skip", "confirm"), _FLAG),
     "category": {"enum": list(get_args(Category))},
     "priority": _NUMBER,
 }
@@ -149,6 +152,8 @@ def _format_rule_to_compile(item: RuleToCompile) -> Iterator[str]:
         yield f"- Line `{rule.id}`: {opening} (line {rule.line})"
     yield from (f"  - Breaks it: {_to_json(example)}" for example in rule.bad)
     yield from (f"  - Keeps it: {_to_json(example)}" for example in rule.good)
+    if not item.needs_guard:
+        yield "  - Its guards are decided: give only `questions` or `skip`."
     yield from (f"  - Derived guard: {_to_json(guard.as_table())}" for guard in item.derived)
     if rejection := item.rejection:
         yield f"  - Your answer {rejection.rounds}: {rejection.answer or '(none)'}"

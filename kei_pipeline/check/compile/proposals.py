@@ -16,6 +16,7 @@ from kei_pipeline.rulebook.guards.config import format_guards_file_entry
 from kei_pipeline.rulebook.guards.examples import flags_example, verify_guard
 from kei_pipeline.rulebook.guards.guard import Guard, parse_guard
 from kei_pipeline.rulebook.guards.guard_set import ActiveGuard
+from kei_pipeline.rulebook.guards.question import Question, parse_question
 from kei_pipeline.rulebook.guards.text_matching import quote_excerpt
 from kei_pipeline.text.display import shorten_to_one_line
 from kei_pipeline.text.encoding import replace_surrogates
@@ -28,7 +29,7 @@ _MAX_CONTEXT_LINE_LENGTH = 160
 
 @dataclass(frozen=True)
 class GuardProposal:
-    """The model's guards for one item, or its reason why the item can have none."""
+    """The model's guards for one item, or its reason for none, and its questions for the judge."""
 
     item: RuleToCompile
     guards: tuple[Guard, ...] = ()
@@ -37,6 +38,7 @@ class GuardProposal:
     """Whether the model reviewed the derived guards. Any that it kept are in `guards`."""
     suggestions: Mapping[str, Any] = field(default_factory=dict)
     """A better statement, category or priority for the rule."""
+    questions: tuple[Question, ...] = ()
 
     @property
     def active_guards(self) -> list[ActiveGuard]:
@@ -46,8 +48,9 @@ class GuardProposal:
         """Yield the type and the keys of each entry, without `rule` and `written_for`."""
         for index, guard in enumerate(self.guards):
             yield "guard", guard.as_table() | dict(self.suggestions if index == 0 else {})
-        if not self.guards and self.item.is_rule:
+        if not self.guards and self.item.is_rule and self.item.needs_guard:
             yield "judgement", {"why": self.judgement, **self.suggestions}
+        yield from (("question", question.as_table()) for question in self.questions)
         if self.replaces_derived and all(guard.partial for guard in self.guards):
             yield "mute", {"why": "its derived guard was reviewed and dropped"}
 
@@ -55,31 +58,35 @@ class GuardProposal:
 def parse_guard_proposal(item: RuleToCompile, answer: Mapping[str, Any]) -> GuardProposal:
     """Return the proposal in an answer, or raise a `KeiError` that says what to repair."""
     answer = _drop_empty_values(answer)
-    tables, judgement = answer.get("guards", []), answer.get("judgement")
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise KeiError("`guards` must be a list of objects")
-    guards = list(map(parse_guard, tables))
+    if not item.needs_guard:
+        return GuardProposal(item, questions=_parse_questions(item, answer))
+    guards, judgement = (
+        list(map(parse_guard, _get_tables(answer, "guards"))),
+        answer.get("judgement"),
+    )
     _verify_guard_examples(guards)
     _verify_rule_examples(guards, item.rule)
     if answer.get("derived") == "keep":
         guards += item.derived
     if not guards and not isinstance(judgement, str) and item.needs_answer:
         raise KeiError("it gives neither `guards` nor `judgement` for this rule")
+    is_judged = item.needs_question and all(guard.partial for guard in guards)
     return GuardProposal(
         item,
         tuple(guards),
         str(judgement or ""),
         replaces_derived=bool(item.derived) and answer.get("derived") in ("keep", "drop"),
         suggestions=_read_rule_suggestions(answer),
+        questions=_parse_questions(item, answer) if is_judged else (),
     )
 
 
 def format_guard_proposals_as_toml(proposals: Iterable[GuardProposal]) -> list[str]:
-    """Return TOML entries. A guard that several rules share is written once, with all their ids."""
+    """Return TOML entries. A guard or question that several rules share is written once."""
     groups: dict[str, tuple[str, dict[str, Any], list[RuleToCompile]]] = {}
     for proposal in proposals:
         for table, keys in proposal.as_tables():
-            owner = "" if table == "guard" else proposal.item.rule.id
+            owner = "" if table in ("guard", "question") else proposal.item.rule.id
             _, _, items = groups.setdefault(json.dumps([table, keys, owner]), (table, keys, []))
             items.append(proposal.item)
     entries = []
@@ -125,6 +132,26 @@ def _format_violation(violation: BacktestViolation) -> str:
 def _unwrap_single_item_list(values: Iterable[str]) -> str | list[str]:
     distinct = list(dict.fromkeys(values))
     return distinct if len(distinct) > 1 else distinct[0]
+
+
+def _get_tables(answer: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    tables = answer.get(key, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise KeiError(f"`{key}` must be a list of objects")
+    return tables
+
+
+def _parse_questions(item: RuleToCompile, answer: Mapping[str, Any]) -> tuple[Question, ...]:
+    """Return an item's questions. A rule always gets one, so that it is not compiled again."""
+    questions = []
+    for number, table in enumerate(_get_tables(answer, "questions"), 1):
+        try:
+            questions.append(parse_question(table))
+        except KeiError as error:
+            raise KeiError(f"question {number}: {error.message}") from None
+    if item.is_rule and not questions:
+        return (Question(skip=answer.get("skip") is True),)
+    return tuple(questions)
 
 
 def _verify_guard_examples(guards: Sequence[Guard]) -> None:

@@ -19,9 +19,10 @@ from kei_pipeline.rulebook.guards.config import (
 )
 from kei_pipeline.rulebook.guards.examples import verify_guard
 from kei_pipeline.rulebook.guards.guard import UNVALIDATED_KEYS, Guard, parse_guard
+from kei_pipeline.rulebook.guards.question import Question, parse_question
 from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
-from kei_pipeline.store.guards import GuardRow
+from kei_pipeline.store.guards import QUESTION_ROW, GuardRow
 from kei_pipeline.store.rulebook import (
     find_first_rule_of_fragment,
     find_fragment,
@@ -49,6 +50,8 @@ class RuleBoundGuardEntry:
     stale: bool
     guard: Guard | None
     """None for an invalid guard, and for any table other than `[[guard]]`."""
+    question: Question | None = None
+    """Likewise, for a `[[question]]`."""
 
     @property
     def replaces_derived(self) -> bool:
@@ -61,6 +64,10 @@ class RuleBoundGuardEntry:
 
     def as_row(self) -> GuardRow:
         """Return the row to store. A stale guard becomes partial: its rule may now ask more."""
+        if self.question and not self.stale:
+            return GuardRow(
+                self.rule.id, "", self.entry.line, QUESTION_ROW, self.question.to_json()
+            )
         guard = self.guard._replace(partial=True) if self.guard and self.stale else self.guard
         name = "final" if self.replaces_derived else "added"
         return GuardRow(self.rule.id, "", self.entry.line, name, guard.to_json() if guard else "")
@@ -81,24 +88,28 @@ def bind_guard_entries_to_rules(
                 found.append((name, *resolve_rule(store, name, written_for, suggest)))
             except KeiError as error:
                 warnings.append(_unused_guard_warning(entry, name, error))
+        guard = question = None
         try:
-            guard = _parse_and_verify(entry) if found and entry.table == "guard" else None
+            if found and entry.table == "guard":
+                guard = _parse_and_verify(entry)
+            elif found and entry.table == "question":
+                question = parse_question(entry.keys)
         except KeiError as error:
             warnings.append(_unused_guard_warning(entry, found[0][0], error))
-            guard = None
         for name, rule, fragment in found:
             stale = _is_guard_entry_stale(entry, fragment)
             if stale and guard:
                 warnings.append(_stale_guard_warning(entry, name, fragment))
-            bound.append(RuleBoundGuardEntry(entry, rule, stale, guard))
+            bound.append(RuleBoundGuardEntry(entry, rule, stale, guard, question))
     return bound, sorted(warnings, key=lambda warning: warning.line or 0)
 
 
 def find_outdated_guard_entries(
-    store: Store, text: str, names: Collection[str]
+    store: Store, text: str, names: Collection[str], guarded: Collection[str]
 ) -> list[tuple[GuardsFileEntry, list[object]]]:
     """Return the unedited entries that compiling these rules and fragments makes obsolete.
 
+    `guarded` are those of the rules that got a guard, which replaces a current judgement too.
     Each entry comes with the names of its other rules, for which it is still valid.
     """
     sections = {name.partition("#")[0] for name in names}
@@ -109,7 +120,8 @@ def find_outdated_guard_entries(
         except KeiError:  # the rule was reworded or removed, and its section was compiled again
             return str(name).partition("#")[0] in sections
         is_named = (fragment.name if entry.table == "reviewed" else rule.id) in names
-        return is_named and (entry.table == "judgement" or _is_guard_entry_stale(entry, fragment))
+        is_replaced = entry.table == "judgement" and rule.id in guarded
+        return is_replaced or (is_named and _is_guard_entry_stale(entry, fragment))
 
     found = []
     for entry in filter(is_guard_entry_unedited, parse_guards_file_entries(text)[0]):
@@ -180,7 +192,7 @@ def _matches_body_hash(written_for: object, fragment: Fragment) -> bool:
 
 def _warn_about_guard_entry_keys(entry: GuardsFileEntry) -> Notice | None:
     """Warn about a wrong key in a mute, judgement or review. Unlike a guard, it stays in effect."""
-    if entry.table == "guard":
+    if entry.table in ("guard", "question"):
         return None
     keys = {key: value for key, value in entry.keys.items() if key not in UNVALIDATED_KEYS}
     try:

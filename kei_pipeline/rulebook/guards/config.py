@@ -19,7 +19,7 @@ from kei_pipeline.text.tables import find_toml_key_line, parse_toml
 from kei_pipeline.workspace import Workspace
 
 GUARDS_FILE = "guards.toml"
-ENTRY_TABLES = ("guard", "judgement", "mute", "reviewed")
+ENTRY_TABLES = ("guard", "judgement", "question", "mute", "reviewed")
 
 _TABLE_HEADER = lazy_pattern(r"""^[ \t]*\[\[[ \t]*["']?(\w+)["']?[ \t]*\]\]""", re.MULTILINE)
 
@@ -31,7 +31,7 @@ _NEW_FILE_COMMENT = """\
 
 
 class GuardsFileEntry(NamedTuple):
-    """One table of the file. docs/guards.md explains the four kinds in `ENTRY_TABLES`."""
+    """One table of the file. docs/guards.md explains the kinds in `ENTRY_TABLES`."""
 
     table: str
     keys: Mapping[str, Any]

@@ -126,7 +126,7 @@ _DEFAULTS = Guard()._asdict()
 _KEY_TYPES = {key: type(default) for key, default in _DEFAULTS.items()}
 
 
-def parse_guard(table: Mapping[str, Any]) -> Guard:
+def parse_guard(table: Mapping[str, Any], *, needs_test: bool = True) -> Guard:
     """Build a guard from a `[[guard]]` table, or raise a `KeiError` that names the wrong key."""
     values = {key: value for key, value in table.items() if key not in UNVALIDATED_KEYS}
     if isinstance(values.get("ast"), str):
@@ -144,6 +144,9 @@ def parse_guard(table: Mapping[str, Any]) -> Guard:
     guard = Guard(**values)
     _validate_guard_values(guard)
     _check_keys_fit_kind(guard)
+    required = _REQUIRED_KEYS_BY_KIND.get(next(iter(guard.kind), ""), TEST_KEYS)
+    if needs_test and not any(getattr(guard, key) for key in required):
+        raise KeiError(f"it tests nothing; give it one of {', '.join(required)}")
     return guard
 
 
@@ -176,6 +179,3 @@ def _check_keys_fit_kind(guard: Guard) -> None:
             raise KeiError(f"'{key}' needs kind = {' or '.join(map(json.dumps, allowed))}")
     if kinds != ("path",) and guard.on not in ((), ("create",)):
         raise KeiError("'on' can only be [\"create\"] for code or prose")
-    required = _REQUIRED_KEYS_BY_KIND.get(kinds[0], TEST_KEYS)
-    if not any(getattr(guard, key) for key in required):
-        raise KeiError(f"it tests nothing; give it one of {', '.join(required)}")

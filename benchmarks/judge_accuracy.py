@@ -5,7 +5,7 @@
 
 Each guide is copied to WORK, with all its rules marked as needing judgement, and is compiled.
 Run the script until no request is waiting. It keeps one pair of cases per rule: a violation, and
-the most similar corrected case. Prompts are tuned on a third of the rules, which `--tuning` selects.
+the most similar corrected case. Prompts are tuned on a third of the rules: see `--tuning`.
 """
 
 import argparse
@@ -44,7 +44,9 @@ def select_pairs(cases, tuning):
         if violates and (corrected := by_rule.get((rule, False))):
             bad = min(violations, key=lambda case: hash_text(case["id"]))
             yield bad
-            yield max(corrected, key=lambda c: SequenceMatcher(None, c["text"], bad["text"]).ratio())
+            yield max(
+                corrected, key=lambda c: SequenceMatcher(None, c["text"], bad["text"]).ratio()
+            )
 
 
 def mark_all_rules_for_judgement(workspace):

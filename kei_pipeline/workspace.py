@@ -152,6 +152,10 @@ def user_settings_path() -> Path:
     return Path(config_home, "kei", "config.toml")
 
 
+def user_cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kei")
+
+
 def real_path(path: str | Path) -> Path:
     """Resolve symbolic links. Unlike `Path.resolve`, this does not fail on a loop of links."""
     return Path(os.path.realpath(path))

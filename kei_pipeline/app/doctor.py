@@ -9,7 +9,7 @@ from kei_pipeline.agents.export import export_outputs
 from kei_pipeline.app.audit import find_unconfigured_rule_files
 from kei_pipeline.app.install.client_setup import diagnose_client_setup
 from kei_pipeline.check.drift.reef import load_project_area_map
-from kei_pipeline.check.judge.self_test import load_self_test_result
+from kei_pipeline.check.judge.calibration import Calibration, Calibrator
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.providers import open_judge_servers
 from kei_pipeline.llm.types import ModelError
@@ -28,6 +28,7 @@ from kei_pipeline.sources.project import (
 from kei_pipeline.sources.tool_paths import find_globs_ignored_by_tool, translate_tool_globs
 from kei_pipeline.store import Store
 from kei_pipeline.store.outputs import find_unused_fragments, load_agents
+from kei_pipeline.store.reports import count_model_feedback
 from kei_pipeline.store.rulebook import load_fragments, load_rules, load_sources
 from kei_pipeline.text.display import shorten_to_one_line
 from kei_pipeline.text.frontmatter import split_front_matter
@@ -67,6 +68,8 @@ class DoctorCheckResult:
     title: str
     advice: str
     problems: tuple[Notice, ...]
+    details: tuple[str, ...] = ()
+    """What was measured, whether or not there is a problem."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -74,6 +77,7 @@ class DoctorCheckResult:
             "title": self.title,
             "mend": self.advice,
             "problems": [asdict(problem) for problem in self.problems],
+            "details": list(self.details),
             "ok": not self.problems,
         }
 
@@ -85,6 +89,8 @@ def diagnose_workspace(workspace: Workspace) -> list[DoctorCheckResult]:
         sync_warnings = sync_rulebook(store, workspace).warnings
         unlisted = list(_find_sources_not_in_settings(store, workspace))
         export = export_outputs(store, workspace, check=True)
+        calibration, model_errors = _diagnose_model_setup(workspace)
+        details = {"model": tuple(_describe_calibration(store, calibration))}
         problems: dict[str, Iterable[Notice]] = {
             "sources": [*sync_warnings, *unlisted],
             "unread": _find_other_ignored_rule_files(workspace, unlisted),
@@ -96,12 +102,10 @@ def diagnose_workspace(workspace: Workspace) -> list[DoctorCheckResult]:
             "guards": refresh_guards(store, workspace),
             "hooks": diagnose_client_setup(workspace),
             "reef": _diagnose_reef_file(workspace),
-            "model": (
-                Notice(None, None, message) for message in _diagnose_model_setup(store, workspace)
-            ),
+            "model": (Notice(None, None, message) for message in model_errors),
         }
         return [
-            DoctorCheckResult(check, title, advice, tuple(problems[check]))
+            DoctorCheckResult(check, title, advice, tuple(problems[check]), details.get(check, ()))
             for check, (title, advice) in _CHECKS.items()
         ]
 
@@ -181,16 +185,26 @@ def _diagnose_reef_file(workspace: Workspace) -> Iterable[Notice]:
     return reef.warnings if reef else []
 
 
-def _diagnose_model_setup(store: Store, workspace: Workspace) -> Iterator[str]:
-    name = workspace.settings.model
+def _diagnose_model_setup(workspace: Workspace) -> tuple[Calibration | None, list[str]]:
+    """Return the saved calibration, if the model can be reached, and the problems."""
     try:
         with open_judge_servers(workspace) as (model, _, server_errors):
-            yield from server_errors
-            result = load_self_test_result(store, model, workspace.settings.window).result
+            calibration = Calibrator(model, workspace.settings.window).result
     except ModelError as error:
-        yield error.message
+        return None, [error.message]
+    problems = list(server_errors)
+    if calibration.status == "chance":
+        problems.append(calibration.summary)
+    elif calibration.status == "unfinished":
+        problems.append(f"{calibration.summary}; run `kei check --budget 900` on any file")
+    return calibration, problems
+
+
+def _describe_calibration(store: Store, calibration: Calibration | None) -> Iterator[str]:
+    if calibration is None or calibration.status != "passed":
         return
-    if result == "unfinished":
-        yield f"{name} is untested; run `kei check` on any file to start its self-test"
-    elif result == "chance":
-        yield f"{name} failed its self-test, so its findings are hidden; use a larger model"
+    yield f"{calibration.summary}, at a cut-off of {calibration.cutoff:.3f}"
+    for rule_id, feedback in sorted(count_model_feedback(store).items()):
+        if feedback:
+            cutoff = calibration.find_cutoff(feedback)
+            yield f"feedback moved the cut-off of {rule_id} to {cutoff:.3f}"

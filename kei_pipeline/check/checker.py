@@ -64,7 +64,7 @@ class CheckOptions:
     model: bool = True
     """Use the model in addition to the guards."""
     show_hidden: bool = False
-    """Report the findings of a model that has not passed its self-test."""
+    """Report the findings of a model that has not passed its calibration."""
     suppress: bool = True
     """Apply `kei-ignore` comments, the baseline and feedback."""
     show_context: bool = False
@@ -95,8 +95,10 @@ class Checker:
         """Check the targets. The model's verdicts are cached, but the report is not saved."""
         targets = mark_new_files(self._workspace, self._guards, targets)
         texts = [(target, self._select_rules(target)) for target in targets if not target.is_action]
+        calibration = None
         if self._options.model and texts:
             judged, warnings = self._model_stage.judge_all(texts)
+            calibration = self._model_stage.calibration
         else:
             judged, warnings = [skip_judging(*text, MODEL_OFF) for text in texts], []
         text_results = (
@@ -114,6 +116,7 @@ class Checker:
             tuple(results),
             (*self._guards.warnings, *warnings),
             decisions=tuple(self._related.active_decisions[name] for name in cited),
+            calibration=calibration,
         )
         if self._options.show_context:
             contexts = self._model_stage.contexts(texts, embed=self._options.model)
@@ -162,6 +165,7 @@ class Checker:
             near_misses=tuple(near_misses) if show_model else (),
             model=model,
             answered_all=judged.answered_all,
+            seconds_left=judged.seconds_left,
             unfiltered=not self._options.suppress or (show_model and not judged.trusted),
         )
 

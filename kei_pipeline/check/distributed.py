@@ -18,7 +18,7 @@ from kei_pipeline.check.target_files import (
     read_configured_files,
 )
 from kei_pipeline.errors import KeiError
-from kei_pipeline.llm.ollama import CHAT_TIMEOUT_SECONDS, ModelInfo, connect_ollama
+from kei_pipeline.llm.ollama import ModelInfo, connect_ollama
 from kei_pipeline.llm.providers import NON_OLLAMA_PREFIXES
 from kei_pipeline.records import ProgressCallback, ignore_progress
 from kei_pipeline.rulebook.guards.loading import load_guards
@@ -93,9 +93,9 @@ def judge_shards_as_worker(
                 server = connection.servers[0]
                 if connection.model.digest != shard.model.digest:
                     raise KeiError(f"{server.name} now has another version of {shard.model.name}")
-                result = judge_shard_on_server(shard, server, CHAT_TIMEOUT_SECONDS)
+                result = judge_shard_on_server(shard, server)
         except KeiError as error:
-            result = JudgeShardResult(shard, {}, "server", error.message)
+            result = JudgeShardResult(shard, (), "server", error.message)
         yield result
         if not is_shard_retry_pointless(result):
             return
@@ -109,22 +109,23 @@ def is_shard_retry_pointless(result: JudgeShardResult) -> bool:
 def _plan_worker_shards(
     store: Store, workspace: Workspace, progress: ProgressCallback
 ) -> Iterator[JudgeShard]:
-    """Yield the shards to send. A chunk that occurs in several files is sent only once."""
+    """Yield the shards to send. A question that occurs in several files is sent only once."""
     rule_ids, guards = load_rule_ids_by_selector(store), load_guards(store, workspace)
     stage = ModelCheckStage(store, workspace, RelatedHistory(store), progress)
     targets = drop_skipped_files(
         workspace, read_configured_files(workspace), RuleFileDetector(store, workspace).is_rule_file
     )
-    planned: set[str] = set()
+    planned: set[tuple[str, str]] = set()
     with stage.open_session() as session:
         for done, target in enumerate(targets):
             progress(done, len(targets), f"Planning {target.path}")
             guarded = guards.fully_checked_rules(target.kind, target.language)
-            plan = stage.plan(session, target, select_rules(target, rule_ids, guarded))
-            shards = [shard for shard in plan.shards() if shard.chunk_key not in planned]
-            planned.update(shard.chunk_key for shard in shards)
-            # Shards of one chunk stay together, so that the server can reuse their prefix.
-            yield from sorted(shards, key=lambda shard: shard.chunk_key)
+            plan = session.plan(target, select_rules(target, rule_ids, guarded))
+            items = [item for shard in plan.shards() for item in shard.items]
+            new = [item for item in items if item.key not in planned]
+            planned.update(item.key for item in new)
+            # There is no budget, so each question's items can stay together for the prefix cache.
+            yield from plan.group(new)
 
 
 def _save_worker_results(

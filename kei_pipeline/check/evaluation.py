@@ -6,11 +6,13 @@ rulebook, in an in-memory store. The layers are:
 - `file`: the guards in the guide's `guards.toml`;
 - `derived`: the guards derived from the wording of the rules;
 - `guards`: both together, as `kei check` runs them;
-- `model`: the model alone.
+- `triggers`: every rule that the model would be asked about, if `guards.toml` has questions;
+- `model`: the model alone;
+- `both`: the guards and the model together, on the cases that the model read.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -21,7 +23,10 @@ from typing import Any
 
 from kei_pipeline.check.checker import NO_ACTION_GUARDS, Checker, CheckOptions
 from kei_pipeline.check.guard_runner import make_command_target, make_file_edit_target
-from kei_pipeline.check.report import TargetCheckResult
+from kei_pipeline.check.judge.calibration import Calibration, calibrate_model
+from kei_pipeline.check.judge.chunks import split_into_chunks
+from kei_pipeline.check.judge.questions import QuestionSelector
+from kei_pipeline.check.scope import select_rules
 from kei_pipeline.check.targets import STDIN, CheckTarget, make_check_target
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
@@ -32,7 +37,7 @@ from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
 from kei_pipeline.rulebook.guards.binding import resolve_rule
 from kei_pipeline.rulebook.guards.config import GUARDS_FILE, read_guards_file
 from kei_pipeline.rulebook.guards.guard_set import GuardSet
-from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guards
+from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guards, load_questions
 from kei_pipeline.rulebook.sync import sync_rulebook
 from kei_pipeline.scores import Score
 from kei_pipeline.settings import Settings
@@ -45,9 +50,13 @@ from kei_pipeline.sources.cases import (
     read_rule_files,
 )
 from kei_pipeline.store import Store, open_store
+from kei_pipeline.store.rulebook import load_rule_ids_by_selector
 from kei_pipeline.workspace import Workspace, real_path
 
 _DIGITS = 6
+
+_Layer = Callable[[CheckTarget], tuple[list[Rule], bool]]
+"""Returns the rules that it reports on a target, and whether it left any rule unchecked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +68,20 @@ class EvaluationCaseOutcome:
     """Whether the case is labelled as breaking its rule."""
     reported: bool
     """Whether the layer reported that rule."""
-    other_sections: int
-    """The number of other sections whose rules the layer reported."""
+    other_sections: frozenset[str]
+    """The other sections whose rules the layer reported."""
     seconds: float
     unchecked: bool = False
     """Whether the model failed to answer for some rule."""
+
+    def combine(self, other: "EvaluationCaseOutcome") -> "EvaluationCaseOutcome":
+        return replace(
+            self,
+            reported=self.reported or other.reported,
+            other_sections=self.other_sections | other.other_sections,
+            seconds=self.seconds + other.seconds,
+            unchecked=self.unchecked or other.unchecked,
+        )
 
 
 @dataclass(frozen=True)
@@ -86,7 +104,7 @@ class CheckLayerEvaluation:
             "recall": self.score.recall,
             "falseAlarms": self.score.false_positive_rate,
             "balancedAccuracy": self.score.balanced_accuracy,
-            "otherRules": _mean([outcome.other_sections for outcome in self.outcomes]),
+            "otherRules": _mean([len(outcome.other_sections) for outcome in self.outcomes]),
             "msPerCase": _mean([1000 * outcome.seconds for outcome in self.outcomes]),
             "unchecked": sum(outcome.unchecked for outcome in self.outcomes),
         }
@@ -106,6 +124,7 @@ class EvaluationResult:
     model: str | None
     """The name of the model that was measured, if any."""
     warnings: tuple[Notice, ...] = ()
+    calibration: Calibration | None = None
 
     @property
     def layers(self) -> dict[str, CheckLayerEvaluation]:
@@ -119,6 +138,7 @@ class EvaluationResult:
     def as_json(self) -> dict[str, Any]:
         return {
             "model": self.model,
+            "calibration": self.calibration.as_json() if self.calibration else None,
             "layers": {layer: result.as_json() for layer, result in self.layers.items()},
             "guides": {
                 guide: {name: each.as_json() | each.mistakes() for name, each in layers.items()}
@@ -143,7 +163,7 @@ def evaluate_checker(
     """
     guide_folders = find_eval_case_folders(folder)
     evaluator = _CheckerEvaluator(workspace, progress)
-    model = model and evaluator.can_reach_model()
+    calibration = evaluator.calibrate() if model else None
     results = {}
     for guide_folder in guide_folders:
         source = Workspace(real_path(guide_folder), workspace.settings, allowed=workspace.allowed)
@@ -158,12 +178,19 @@ def evaluate_checker(
             evaluator.add_warnings(guide_folder, guards.warnings)
             evaluator.add_warnings(guide_folder, _find_unknown_case_rule_labels(store, cases))
             layers = evaluator.run_guard_layers(store, guide, guards, cases)
-            if model:
+            if load_questions(store):
+                layers["triggers"] = evaluator.run_trigger_layer(store, guide, cases)
+            if calibration:
                 sampled = _sample_cases(cases, sample, seed)
                 layers["model"] = evaluator.run_model_layer(store, guide, sampled)
+                by_guards = dict(zip(cases, layers["guards"].outcomes, strict=True))
+                by_model = zip(sampled, layers["model"].outcomes, strict=True)
+                combined = (outcome.combine(by_guards[case]) for case, outcome in by_model)
+                layers["both"] = CheckLayerEvaluation(tuple(combined))
         results[source.root.name] = layers
-    model_name = workspace.settings.model if model else None
-    return EvaluationResult(results, model_name, tuple(dict.fromkeys(evaluator.warnings)))
+    model_name = calibration.model if calibration else None
+    warnings = tuple(dict.fromkeys(evaluator.warnings))
+    return EvaluationResult(results, model_name, warnings, calibration)
 
 
 @dataclass
@@ -178,15 +205,12 @@ class _CheckerEvaluator:
     def add_warnings(self, guide_folder: Path, notices: Iterable[Notice]) -> None:
         self.warnings += (replace(n, path=n.path and str(guide_folder / n.path)) for n in notices)
 
-    def can_reach_model(self) -> bool:
-        from kei_pipeline.llm.providers import open_judge_servers
-
+    def calibrate(self) -> Calibration | None:
         try:
-            with open_judge_servers(self.workspace):
-                return True
+            return calibrate_model(self.workspace, self.progress)
         except ModelError as error:
             self.warnings.append(Notice(None, None, f"the model is not measured: {error}"))
-            return False
+            return None
 
     def run_guard_layers(
         self, store: Store, guide: Workspace, guards: GuardSet, cases: Sequence[LabeledEvalCase]
@@ -196,9 +220,26 @@ class _CheckerEvaluator:
         layers |= {"derived": load_derived_guards(store), "guards": guards}
         options = CheckOptions(model=False, suppress=False)
         return {
-            layer: self._run_layer(layer, Checker(store, guide, options, guard_set), guide, cases)
-            for layer, guard_set in layers.items()
+            name: self._run_checker(name, Checker(store, guide, options, guard_set), guide, cases)
+            for name, guard_set in layers.items()
         }
+
+    def run_trigger_layer(
+        self, store: Store, guide: Workspace, cases: Sequence[LabeledEvalCase]
+    ) -> CheckLayerEvaluation:
+        """Report whatever the model would be asked. No model can have a higher recall."""
+        selector, rule_ids = QuestionSelector(store), load_rule_ids_by_selector(store)
+
+        def list_asked_rules(target: CheckTarget) -> tuple[list[Rule], bool]:
+            if target.is_action:
+                return [], False
+            questions = selector.select(target, select_rules(target, rule_ids, ()))
+            chunks = split_into_chunks(target, guide.settings.window // 3, small=True)
+            triggered = set().union(*(keys for _, keys in questions.pair_with(chunks)))
+            asked = (q for k, q in questions.by_key.items() if k in triggered or q.matches is None)
+            return [rule for question in asked for rule in question.cited_rules], False
+
+        return self._run_layer("triggers", list_asked_rules, guide, cases)
 
     def run_model_layer(
         self, store: Store, guide: Workspace, cases: Sequence[LabeledEvalCase]
@@ -207,20 +248,34 @@ class _CheckerEvaluator:
         # The user's workspace is used because a model's name may contain a path from its root.
         options = CheckOptions(show_hidden=True, suppress=False)
         checker = Checker(store, self.workspace, options, GuardSet())
-        return self._run_layer("model", checker, guide, cases)
+        return self._run_checker("model", checker, guide, cases)
+
+    def _run_checker(
+        self, name: str, checker: Checker, guide: Workspace, cases: Sequence[LabeledEvalCase]
+    ) -> CheckLayerEvaluation:
+        def check(target: CheckTarget) -> tuple[list[Rule], bool]:
+            report = checker.check([target])
+            self.warnings += (
+                w for w in report.warnings if not w.path and w.message != NO_ACTION_GUARDS
+            )
+            (result,) = report.results
+            unchecked = bool(result.model) and not result.answered_all
+            return [finding.rule for finding in result.findings], unchecked
+
+        return self._run_layer(name, check, guide, cases)
 
     def _run_layer(
-        self, layer: str, checker: Checker, guide: Workspace, cases: Sequence[LabeledEvalCase]
+        self, name: str, layer: _Layer, guide: Workspace, cases: Sequence[LabeledEvalCase]
     ) -> CheckLayerEvaluation:
         outcomes = []
         for done, case in enumerate(cases):
-            self.progress(done, len(cases), f"{guide.root.name}: {layer}")
+            self.progress(done, len(cases), f"{guide.root.name}: {name}")
             started = time.perf_counter()
-            report = checker.check([_make_case_target(guide, case)])
+            rules, unchecked = layer(_make_case_target(guide, case))
             seconds = time.perf_counter() - started
-            outcomes.append(_score_evaluation_case(guide, case, report.results[0], seconds))
-            self.warnings += (
-                w for w in report.warnings if not w.path and w.message != NO_ACTION_GUARDS
+            score = _score_evaluation_case(guide, case, rules)
+            outcomes.append(
+                EvaluationCaseOutcome(case.id, case.violates, *score, seconds, unchecked)
             )
         return CheckLayerEvaluation(tuple(outcomes))
 
@@ -278,9 +333,9 @@ def _make_case_target(guide: Workspace, case: LabeledEvalCase) -> CheckTarget:
 
 
 def _score_evaluation_case(
-    guide: Workspace, case: LabeledEvalCase, result: TargetCheckResult, seconds: float
-) -> EvaluationCaseOutcome:
-    """Compare a result with its case's label.
+    guide: Workspace, case: LabeledEvalCase, rules: Sequence[Rule]
+) -> tuple[bool, frozenset[str]]:
+    """Return whether the reported rules include the labelled one, and their other sections.
 
     Labels often name a section instead of a rule, so other findings are counted by section. A
     compliant case that gives its rule by file and line follows every rule, so any finding is wrong.
@@ -292,13 +347,9 @@ def _score_evaluation_case(
         same_file = real_path(guide.absolute(rule.source)) == real_path(guide.absolute(case.source))
         return same_file and rule.line in case.lines
 
-    rules = [finding.rule for finding in result.findings]
-    other_sections = {rule.fragment for rule in rules if not is_labelled(rule)}
+    other_sections = frozenset(rule.fragment for rule in rules if not is_labelled(rule))
     reported = any(map(is_labelled, rules)) if case.rule or case.violates else bool(rules)
-    unchecked = bool(result.model) and not result.answered_all
-    return EvaluationCaseOutcome(
-        case.id, case.violates, reported, len(other_sections), seconds, unchecked
-    )
+    return reported, other_sections
 
 
 def _find_unknown_case_rule_labels(

@@ -11,7 +11,12 @@ from kei_pipeline import __version__
 from kei_pipeline.check.report import CheckReport, ChunkPromptContext, UncheckedRules
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.records import Decision, Finding, Rule
-from kei_pipeline.text.display import pluralize, shorten_to_one_line, strip_control_codes
+from kei_pipeline.text.display import (
+    format_duration,
+    pluralize,
+    shorten_to_one_line,
+    strip_control_codes,
+)
 
 MAX_QUOTED_LINES = 4
 MAX_LISTED_PATHS = 3
@@ -46,8 +51,14 @@ def format_report_lines(report: CheckReport) -> Iterator[StyledLine]:
             yield from map(_format_duplicate_finding, duplicates)
             yield StyledLine()
     yield from _format_unchecked(report.unchecked)
+    if report.seconds_left:
+        duration = format_duration(report.seconds_left)
+        message = f"The model is too slow for the budget; at this rate the rest takes {duration}"
+        yield StyledLine(message, "model")
     if report.drift and report.drift.has_message:
         yield StyledLine(report.drift.summary)
+    if report.calibration and report.grade is not None:
+        yield StyledLine(f"Judge: {report.calibration.summary}", "aside")
     yield StyledLine(report.summary, "title")
 
 

@@ -30,6 +30,15 @@ class DriftSummary(Protocol):
     def as_json(self) -> dict[str, Any]: ...
 
 
+class CalibrationSummary(Protocol):
+    """What a report needs from the model's calibration. This keeps `judge/` out of other checks."""
+
+    @property
+    def summary(self) -> str: ...
+
+    def as_json(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True, slots=True)
 class UncheckedRules:
     """The number of rules that were not checked on one target, for one reason."""
@@ -85,13 +94,15 @@ class TargetCheckResult:
     suppressed: tuple[PackItemChoice[Finding], ...] = ()
     """The suppressed findings. Each reason is "comment", "baseline" or "feedback"."""
     hidden: int = 0
-    """The number of findings that are not shown because the model has not passed its self-test."""
+    """The number of findings that are hidden because the model has not passed its calibration."""
     near_misses: tuple[Finding, ...] = ()
     """Possible violations that the model almost confirmed. They lower the grade."""
     model: str = ""
     """The model's name, or an empty string if the model was disabled."""
     answered_all: bool = False
     """Whether the model answered for every rule it was given, even if it is not trusted."""
+    seconds_left: float = 0.0
+    """The time that the model would need for the rest, at its measured rate."""
     unfiltered: bool = False
     """Whether the findings include those that are normally suppressed or hidden."""
 
@@ -113,6 +124,8 @@ class CheckReport:
     """Empty unless `show_context` was set."""
     covers_workspace: bool = False
     """Whether the targets are exactly the files of `paths` under [check]."""
+    calibration: CalibrationSummary | None = None
+    """None if no model was reached."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -147,6 +160,10 @@ class CheckReport:
         return sum(result.hidden for result in self.results)
 
     @property
+    def seconds_left(self) -> int:
+        return math.ceil(sum(result.seconds_left for result in self.results))
+
+    @property
     def summary(self) -> str:
         """One line, such as `2 findings in 3 files; 80% of applicable rules checked`."""
         summary = f"{pluralize(len(self.findings), 'finding')} in {self._describe_targets()}"
@@ -155,7 +172,7 @@ class CheckReport:
             for reason, count in sorted(self.suppressed.items())
         ]
         if self.hidden:
-            omitted.append(f"{self.hidden} hidden because the model has not passed its self-test")
+            omitted.append(f"{self.hidden} hidden because the model has not passed its calibration")
         if omitted:
             summary += f" ({', '.join(omitted)})"
         if all(result.target.is_action for result in self.results):
@@ -176,6 +193,8 @@ class CheckReport:
             "drift": self.drift.as_json() if self.drift else None,
             "silenced": {reason: self.suppressed[reason] for reason in _SUPPRESSION_LABELS},
             "hidden": self.hidden,
+            "secondsLeft": self.seconds_left,
+            "calibration": self.calibration.as_json() if self.calibration else None,
             "warnings": [asdict(warning) for warning in self.warnings],
             **({"context": [chunk.as_json() for chunk in self.context]} if self.context else {}),
         }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 
 from kei_pipeline import lexicon
@@ -74,9 +74,11 @@ class JudgeResult:
     """The number of rules that were checked. One checked on half of the text counts as 0.5."""
     gradable: bool = False
     trusted: bool = False
-    """Whether the model has passed its self-test."""
+    """Whether the model has passed its calibration."""
     answered_all: bool = False
     """Whether the model answered for every rule, even if it is not trusted."""
+    seconds_left: float = 0.0
+    """The time that the questions beyond the budget would take, at the measured rate."""
 
 
 def select_rules(
@@ -152,7 +154,7 @@ class RelatedHistory:
         return load_decisions(self._store)
 
     @cached_property
-    def _commits(self) -> list[tuple[Commit, set[str]]]:
+    def _commits(self) -> list[tuple[Commit, frozenset[str]]]:
         """Recent commits with the stems of their subjects, except those of obsolete decisions."""
         obsolete_sources = " ".join(d.source for d in self._decisions if not d.in_force)
         return [
@@ -162,6 +164,11 @@ class RelatedHistory:
         ]
 
 
-def _extract_topic_stems(text: str) -> set[str]:
+def share_topic(first: str, second: str) -> bool:
+    return len(_extract_topic_stems(first) & _extract_topic_stems(second)) >= _MIN_SHARED_WORDS
+
+
+@lru_cache(maxsize=4096)
+def _extract_topic_stems(text: str) -> frozenset[str]:
     ignored = lexicon.load_word_list("check", "directive_words")
-    return {stem(w) for w in extract_query_words(text) if len(w) > 1 and w not in ignored}
+    return frozenset(stem(w) for w in extract_query_words(text) if len(w) > 1 and w not in ignored)

@@ -48,6 +48,8 @@ class ModelInfo:
     """Changes with the weights, the template or a parameter, so it suits cache keys."""
     context: int | None = None
     """The model's maximum context length in tokens, if it is known."""
+    in_ollama: bool = True
+    """False for the other providers, which give no logprobs, and whose calls are costly."""
 
     def limit_window(self, requested: int) -> int:
         """Return the window that a request will get. Ollama silently reduces a larger one."""
@@ -129,16 +131,6 @@ class OllamaServer:
             reply = self._post_chat(request, max_tokens, {**fields, "think": None})
         completion = _read_completion(reply, request, schema, max_tokens)
         return replace(completion, text=_strip_inline_thinking(completion.text, prompt=text))
-
-    def chat_json(self, request: ChatRequest, schema: Mapping[str, Any], max_tokens: int) -> Any:
-        """Return the judge's reply as a JSON value, or None if it is not JSON.
-
-        The value is not validated. A model that always thinks raises `ModelUnavailableError`.
-        """
-        reply = self._post_chat(request, max_tokens, {"format": schema})
-        if _starts_with_thinking(reply):
-            raise _always_thinks_error(request.model)
-        return try_parse_json(_read_completion(reply, request, schema, max_tokens).text)
 
     def yes_probability(self, request: ChatRequest) -> float:
         """Return the probability of "yes" relative to "no", from the first token's logprobs.

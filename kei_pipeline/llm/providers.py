@@ -18,16 +18,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.llm.command import make_coding_agent_backend, make_command_llm_backend
-from kei_pipeline.llm.ollama import ChatRequest, ModelInfo, connect_ollama, parse_yes_or_no
+from kei_pipeline.llm.ollama import ModelInfo, OllamaServer, connect_ollama
 from kei_pipeline.llm.types import (
     ANSWER_TIMEOUT_SECONDS,
     MAX_ANSWER_TOKENS,
-    BadModelReplyError,
     ModelCompletion,
     ModelTimeoutError,
     ModelUnavailableError,
@@ -145,14 +144,7 @@ class StrongModel:
         return ModelReply("answered", text, data)
 
 
-class JudgeServer(Protocol):
-    """Answers the judge's questions. A doubtful reply raises `ModelError`."""
-
-    def chat_json(
-        self, request: ChatRequest, schema: Mapping[str, Any], max_tokens: int
-    ) -> Any: ...
-
-    def yes_probability(self, request: ChatRequest) -> float: ...
+JudgeServer = OllamaServer | StrongModel
 
 
 def open_strong_model(name: str, workspace: Workspace) -> StrongModel:
@@ -176,45 +168,21 @@ def open_judge_servers(
     workspace: Workspace,
 ) -> Iterator[tuple[ModelInfo, Sequence[JudgeServer], Sequence[str]]]:
     """Yield the model for checks, its servers, and the error of each host that cannot be used."""
-    name = workspace.settings.model
-    if not name.startswith(NON_OLLAMA_PREFIXES):
-        with connect_ollama(workspace.settings.hosts, name) as connection:
+    model = describe_judge_model(workspace.settings.model)
+    if model.in_ollama:
+        with connect_ollama(workspace.settings.hosts, model.name) as connection:
             yield connection.model, connection.servers, connection.host_errors
         return
     try:
-        server = _StrongModelJudge(open_strong_model(name, workspace))
+        server = open_strong_model(model.name, workspace)
     except KeiError as error:
         raise ModelUnavailableError(str(error)) from None
-    yield ModelInfo(name, digest=name), [server], []
+    yield model, [server], []
 
 
-class _StrongModelJudge:
-    """Adapts a `StrongModel` to `JudgeServer`.
-
-    There are no logprobs, so every probability is 0 or 1. The request's time limit is ignored.
-    """
-
-    def __init__(self, model: StrongModel) -> None:
-        self._model = model
-
-    def chat_json(self, request: ChatRequest, schema: Mapping[str, Any], max_tokens: int) -> Any:
-        return self._ask(request, schema).data
-
-    def yes_probability(self, request: ChatRequest) -> float:
-        if word := parse_yes_or_no(self._ask(request, None).text):
-            return float(word == "yes")
-        raise BadModelReplyError(f"{self._model.name} gave a bad reply: neither yes nor no")
-
-    def _ask(self, request: ChatRequest, schema: Mapping[str, Any] | None) -> ModelReply:
-        prompt = f"{request.system}\n\n{request.text}"
-        (reply,) = self._model.ask([CompletionRequest(prompt, schema, "check")])
-        if reply.status == "pending":
-            raise BadModelReplyError(
-                f"{self._model.name} has unanswered requests; answer them, then check again"
-            )
-        if reply.status == "failed":
-            raise (ModelUnavailableError if reply.unavailable else BadModelReplyError)(reply.reason)
-        return reply
+def describe_judge_model(name: str) -> ModelInfo:
+    """Return what a model's name tells about it, without contacting a server."""
+    return ModelInfo(name, digest=name, in_ollama=not name.startswith(NON_OLLAMA_PREFIXES))
 
 
 def _open_completion_backend(

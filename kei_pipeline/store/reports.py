@@ -208,6 +208,17 @@ def load_feedback_examples(store: Store) -> dict[str, tuple[tuple[str, ...], tup
     return {rule_id: (tuple(good), tuple(bad)) for rule_id, (good, bad) in excerpts.items()}
 
 
+def count_model_feedback(store: Store) -> dict[str, int]:
+    """Return, by rule id, the model's findings that were marked wrong, less those marked right."""
+    query = f"""
+        SELECT rule_id, sum(CASE verdict WHEN 'wrong' THEN 1 ELSE -1 END)
+        FROM ({_SELECT_LATEST_FEEDBACK}
+            AND EXISTS (SELECT 1 FROM findings WHERE id = finding AND found_by = 'model'))
+        GROUP BY rule_id
+    """
+    return dict(store.execute(query))
+
+
 # Cached model verdicts
 
 
@@ -221,9 +232,10 @@ def load_cached_verdicts(store: Store, cache_key: str) -> dict[str, list[list[An
 
 
 def save_cached_verdicts(
-    store: Store, cache_key: str, verdicts: Mapping[str, Sequence[Sequence[Any]]]
+    store: Store, verdicts: Mapping[tuple[str, str], Sequence[Sequence[Any]]]
 ) -> None:
-    rows = ((cache_key, question, json.dumps(found)) for question, found in verdicts.items())
+    """Save candidate findings by cache key and question."""
+    rows = ((*keys, json.dumps(found)) for keys, found in verdicts.items())
     store.execute_many("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", rows)
 
 

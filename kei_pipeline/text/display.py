@@ -41,6 +41,13 @@ def shorten_to_one_line(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
+def format_duration(seconds: float) -> str:
+    """Round a time to a unit that suits an estimate: `40 s`, `7 min` or `2.5 h`."""
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
 def pluralize(number: int, noun: str) -> str:
     """Return the number with its noun: `1 file`, `1,200 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -16,7 +16,7 @@ from kei_pipeline.text.lines import find_changed_lines, hash_lines
 
 
 def check_edits(run: HookRun) -> HookReply:
-    paths, errors, texts = [], [], list[EditedText]()
+    paths, errors, edited = [], [], list[tuple[FileEdit, EditedText]]()
     for edit in run.event.edits:
         file = os.path.realpath(edit.path)
         if (path := run.workspace.relative(file)) is None:
@@ -25,13 +25,14 @@ def check_edits(run: HookRun) -> HookReply:
         paths.append(path)
         if not (edit.deleted or run.index.is_rule_file(file)):
             try:
-                texts += _read_edited_texts(run, edit, Path(file), path)
+                edited += [(edit, text) for text in _read_edited_texts(run, edit, Path(file), path)]
             except KeiError as error:
                 errors.append(f"kei could not check {error}")
+    texts = [text for _, text in edited]
     if run.use_model and texts:
         from kei_pipeline.app.hooks.model_queue import queue_model_checks
 
-        queue_model_checks(run.workspace, run.event, texts)
+        queue_model_checks(run.workspace, run.event, edited)
     earlier = run.session.list_open_findings(*paths)
     if not earlier and not any(text.may_break(run.index.guards) for text in texts):
         return HookReply(user_message="\n".join(errors))

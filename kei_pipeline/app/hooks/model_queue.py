@@ -9,13 +9,14 @@ import json
 import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from kei_pipeline.app.hooks import messages
-from kei_pipeline.app.hooks.events import HookEvent
+from kei_pipeline.app.hooks.events import FileEdit, HookEvent
 from kei_pipeline.app.hooks.workspace import MODEL_FINDINGS_FOLDER, LazyWorkspace
 from kei_pipeline.check.edited_texts import EditedText
 from kei_pipeline.errors import KeiError
@@ -29,13 +30,18 @@ _WORKER_LOCK_SECONDS = 2  # a worker that is about to exit may have missed the n
 
 
 def queue_model_checks(
-    workspace: LazyWorkspace, event: HookEvent, texts: Iterable[EditedText]
+    workspace: LazyWorkspace, event: HookEvent, edited: Iterable[tuple[FileEdit, EditedText]]
 ) -> None:
-    """Save requests and start a worker. Lines are given by text, as later edits move them."""
+    """Save requests and start a worker. Each line has its text, since later edits may move it."""
     listener = _name_listener(event)
     requests = [
-        {"listener": listener, "path": text.path, "lines": lines}
-        for text in texts
+        {
+            "listener": listener,
+            "path": text.path,
+            "added": lines,
+            "removed": _list_removed_lines(edit, text.text),
+        }
+        for edit, text in edited
         if text.cell is None and (lines := _list_changed_lines(text))
     ]
     for request in requests:
@@ -51,9 +57,9 @@ def run_queued_model_checks(workspace: LazyWorkspace) -> None:
     lock = FileLock(workspace.locate_state("worker.lock"), timeout=_WORKER_LOCK_SECONDS)
     with suppress(Timeout), lock:
         while requests := _pop_requests(workspace):
-            for (listener, path), lines in requests.items():
+            for (listener, path), edits in requests.items():
                 with suppress(KeiError):  # for example, the file has been deleted
-                    _check_with_model(workspace, listener, path, lines)
+                    _check_with_model(workspace, listener, path, edits)
         for file in Path(workspace.locate_state(MODEL_FINDINGS_FOLDER)).glob("*.json"):
             with suppress(OSError):
                 if file.stat().st_mtime < time.time() - _FINDINGS_LIFETIME_SECONDS:
@@ -80,11 +86,22 @@ def _name_listener(event: HookEvent) -> str:
     return f"{event.session} {event.agent_id}"
 
 
-def _list_changed_lines(text: EditedText) -> list[str]:
+def _list_changed_lines(text: EditedText) -> list[tuple[int, str]]:
     numbered = enumerate(text.text.split("\n"), 1)
     return [
-        line for n, line in numbered if line.strip() and (text.lines is None or n in text.lines)
+        (n, line)
+        for n, line in numbered
+        if line.strip() and (text.lines is None or n in text.lines)
     ]
+
+
+def _list_removed_lines(edit: FileEdit, text: str) -> list[str]:
+    """Return the former text of the changed lines, as far as the client has reported it."""
+    former = text
+    for old, new in reversed(edit.replacements or ()):
+        former = former.replace(new, old) if new else former
+    kept = set(text.split("\n"))
+    return [line for line in (edit.original or former).splitlines() if line not in kept]
 
 
 def _start_worker(workspace: LazyWorkspace) -> None:
@@ -103,21 +120,39 @@ def _start_worker(workspace: LazyWorkspace) -> None:
     )
 
 
-def _pop_requests(workspace: LazyWorkspace) -> dict[tuple[str, str], set[str]]:
-    """Remove the queued requests, and return their lines by listener and path."""
-    lines: dict[tuple[str, str], set[str]] = {}
+def _pop_requests(workspace: LazyWorkspace) -> dict[tuple[str, str], list[Any]]:
+    """Remove the queued requests, and return them by listener and path."""
+    requests: dict[tuple[str, str], list[Any]] = {}
     for request in _pop_entries(workspace, _REQUESTS_FOLDER):
-        lines.setdefault((request["listener"], request["path"]), set()).update(request["lines"])
-    return lines
+        if "added" in request:  # an earlier version of kei may have left one in another format
+            requests.setdefault((request["listener"], request["path"]), []).append(request)
+    return requests
 
 
-def _check_with_model(workspace: LazyWorkspace, listener: str, path: str, lines: set[str]) -> None:
+def _locate_lines(text: str, lines: Iterable[tuple[int, str]]) -> Iterator[int]:
+    """Yield where each line is now. Of equal lines, the nearest to its old number is taken."""
+    numbers_by_text = defaultdict(list)
+    for number, line in enumerate(text.split("\n"), 1):
+        numbers_by_text[line].append(number)
+    for old_number, line in lines:
+        if numbers := numbers_by_text[line]:
+            yield min(numbers, key=lambda number: abs(number - old_number))
+
+
+def _check_with_model(workspace: LazyWorkspace, listener: str, path: str, edits: list[Any]) -> None:
+    from dataclasses import replace
+
     from kei_pipeline.check.checker import check_targets
     from kei_pipeline.check.targets import make_check_target
 
     text = read_text(workspace.opened.locate(path), path)
-    line_numbers = (n for n, line in enumerate(text.split("\n"), 1) if line in lines)
-    target = make_check_target(path, text, line_numbers)
+    added = [line for edit in edits for line in edit["added"]]
+    unjudged = {line for _, line in added}
+    removed = (line for edit in edits for line in edit["removed"] if line not in unjudged)
+    target = replace(
+        make_check_target(path, text, _locate_lines(text, added)),
+        removed=(make_check_target(path, "\n".join(removed)),),
+    )
     for finding in check_targets(workspace.opened, [target]).findings:
         if finding.by == "model":
             passage = finding.quote.join(target.surrounding_text(finding))

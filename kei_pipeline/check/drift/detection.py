@@ -115,6 +115,7 @@ class DriftChecker:
             drift=min(drifts, key=lambda d: _VERDICTS_BY_IMPORTANCE.index(d.verdict), default=None),
             decisions=_deduplicate(decision for report in reports for decision in report.decisions),
             context=tuple(chunk for report in reports for chunk in report.context),
+            calibration=next((r.calibration for r in reversed(reports) if r.calibration), None),
         )
 
     def _check_group(self, group: ChangeTargetGroup) -> CheckReport:

@@ -1,4 +1,4 @@
-"""Split a target into chunks that fit a small model: paragraphs, code hunks or a commit message."""
+"""Split a target into chunks: sentences or paragraphs, code hunks, or a commit message."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,9 @@ from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.text.prose import find_sentences
 
 Span = tuple[int, int]
+
+MAX_HUNK_BYTES = 900
+"""The most code in one question for a local model, which overlooks a fault in a long text."""
 
 _NUMBERING_BYTES = 8  # the number and the line break that a prompt adds to each sentence
 _BLANK_LINE = re.compile(r"\n[ \t>]*\n")
@@ -24,24 +27,45 @@ class TextChunk:
     """The sentences as they appear in a prompt."""
     first_line: int
     last_line: int
+    text_type: str
+    """For example, "prose", "heading" or "python code"."""
+
+    @property
+    def span(self) -> Span:
+        return self.spans[0][0], self.spans[-1][1]
 
     @property
     def text(self) -> str:
         return " ".join(self.sentences)
 
 
-def split_into_chunks(target: CheckTarget, max_bytes: int) -> list[TextChunk]:
-    """Return the chunks that overlap the lines to check. None is larger than `max_bytes`."""
-    blocks = (
-        _split_paragraphs(target) if target.kind == "prose" else _split_code_into_blocks(target)
+def split_into_chunks(
+    target: CheckTarget, max_bytes: int, *, small: bool = False
+) -> list[TextChunk]:
+    """Return the chunks that overlap the lines to check. None is larger than `max_bytes`.
+
+    `small` chunks are single sentences, and short hunks of code.
+    """
+    if small and target.kind == "code":
+        max_bytes = min(max_bytes, MAX_HUNK_BYTES)
+    chunks = (
+        _make_chunk(target, group, text_type)
+        for text_type, block in _split_blocks(target, small)
+        for group in _group_by_size(target.text, block, max_bytes)
     )
-    groups = (group for block in blocks for group in _group_by_size(target.text, block, max_bytes))
-    chunks = (_make_slice(target, group) for group in groups)
-    return [
-        text_chunk
-        for text_chunk in chunks
-        if target.checks_lines(text_chunk.first_line, text_chunk.last_line)
-    ]
+    return [chunk for chunk in chunks if target.checks_lines(chunk.first_line, chunk.last_line)]
+
+
+def _split_blocks(target: CheckTarget, small: bool) -> Iterator[tuple[str, list[Span]]]:
+    """Yield the type and the sentences of each part of the target that is judged on its own."""
+    if target.kind != "prose":
+        text_type = "commit message" if target.kind == "commit" else f"{target.language} code"
+        yield from ((text_type.strip(), block) for block in _split_code_into_blocks(target))
+    elif small:
+        for start, end, _, block in find_sentences(target.text, target.path):
+            yield "heading" if block == "heading" else "prose", [(start, end)]
+    else:
+        yield from (("prose", paragraph) for paragraph in _split_paragraphs(target))
 
 
 def _split_paragraphs(target: CheckTarget) -> Iterator[list[Span]]:
@@ -77,10 +101,8 @@ def _split_code_into_blocks(target: CheckTarget) -> Iterator[list[Span]]:
 def _group_by_size(text: str, block: Iterable[Span], max_bytes: int) -> Iterator[list[Span]]:
     group: list[Span] = []
     size = 0
-    text_chunks = (
-        text_chunk for span in block for text_chunk in _split_long_sentence(text, span, max_bytes)
-    )
-    for start, end in text_chunks:
+    pieces = (piece for span in block for piece in _split_long_sentence(text, span, max_bytes))
+    for start, end in pieces:
         piece_size = len(text[start:end].encode(errors="replace")) + _NUMBERING_BYTES
         if group and size + piece_size > max_bytes:
             yield group
@@ -105,10 +127,10 @@ def _split_long_sentence(text: str, span: Span, max_bytes: int) -> Iterator[Span
         start = stop
 
 
-def _make_slice(target: CheckTarget, spans: list[Span]) -> TextChunk:
+def _make_chunk(target: CheckTarget, spans: list[Span], text_type: str) -> TextChunk:
     sentences = tuple(_format_sentence(target, span) for span in spans)
     first, last = target.layout.position(spans[0][0]), target.layout.position(spans[-1][1] - 1)
-    return TextChunk(tuple(spans), sentences, first[0], last[0])
+    return TextChunk(tuple(spans), sentences, first[0], last[0], text_type)
 
 
 def _format_sentence(target: CheckTarget, span: Span) -> str:

@@ -1,41 +1,48 @@
-"""Track the questions about one target: take cached verdicts, and make shards for the rest."""
+"""Pair the questions about one target with its chunks, take cached verdicts, and shard the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from kei_pipeline.check.judge.chunks import TextChunk
-from kei_pipeline.check.judge.packs import MAX_RULES_PER_BATCH, JudgeContextBuilder, RankedQuestion
-from kei_pipeline.check.judge.prompts import chunk_cache_key
+from kei_pipeline.check.judge.context import JudgeContextBuilder, chunk_cache_key
+from kei_pipeline.check.judge.questions import TargetQuestion, TargetQuestions
 from kei_pipeline.check.judge.shards import (
-    BORDERLINE_THRESHOLD,
+    MAX_SHARD_ITEMS,
     ChunkToJudge,
+    JudgeItem,
     JudgeShard,
     JudgeShardResult,
     Verdict,
     ViolationCandidate,
+    group_into_shards,
     load_verdicts,
 )
 from kei_pipeline.check.scope import ApplicableRules
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.llm.ollama import ModelInfo
-from kei_pipeline.records import Finding, Rule
+from kei_pipeline.records import Finding
 from kei_pipeline.store import Store
+
+_CHUNKS_PER_ROUND = 32  # their rules are ranked before the first of them is judged
+_DEFAULT_WHY = "the judge found that this breaks the rule"
 
 
 @dataclass
 class _ChunkState:
     """A chunk, each occurrence of its text, and its verdicts and failures by question key."""
 
+    key: str
     chunk: ChunkToJudge
     verdicts: dict[str, Verdict]
     occurrences: list[TextChunk] = field(default_factory=list)
+    triggered: set[str] = field(default_factory=set)
     failures: dict[str, str] = field(default_factory=dict)
 
 
 class JudgePlan:
-    """Every question about every chunk of a target. `done` of `total` have a verdict."""
+    """The questions to ask about each chunk of a target. `done` of `total` have a verdict."""
 
     def __init__(
         self,
@@ -44,79 +51,72 @@ class JudgePlan:
         model: ModelInfo,
         target: CheckTarget,
         scope: ApplicableRules,
-        questions: Mapping[str, RankedQuestion],
+        questions: TargetQuestions,
     ) -> None:
         self.target = target
-        self._builder = builder
-        self._model = model
-        self._scope = scope
-        self._questions = questions
+        self._builder, self._model, self._scope = builder, model, scope
+        self._questions = questions.by_key
+        self._untriggered = {k: q for k, q in self._questions.items() if q.matches is None}
         self._chunks: dict[str, _ChunkState] = {}
-        for text_chunk in builder.split_target(target) if questions else ():
+        for text_chunk, triggered in questions.pair_with(builder.split_target(target)):
             chunk = builder.build_chunk(target, text_chunk)
             key = chunk_cache_key(model, chunk)
             if key not in self._chunks:
-                cached = {k: v for k, v in load_verdicts(store, key).items() if k in questions}
-                self._chunks[key] = _ChunkState(chunk, cached)
+                self._chunks[key] = _ChunkState(key, chunk, load_verdicts(store, key))
             self._chunks[key].occurrences.append(text_chunk)
-        self.total = len(self._chunks) * len(questions)
+            self._chunks[key].triggered.update(triggered)
+        self._needed = Counter(dict.fromkeys(self._untriggered, len(self._chunks)))
+        for state in self._chunks.values():
+            self._needed.update(state.triggered)
+            wanted = state.verdicts.keys() & (state.triggered | self._untriggered.keys())
+            state.verdicts = {key: state.verdicts[key] for key in wanted}
+        self.total = self._needed.total()
         self.done = sum(len(state.verdicts) for state in self._chunks.values())
 
     def shards(self) -> Iterator[JudgeShard]:
-        """Yield the unanswered questions. Each chunk gets one batch before any gets a second.
+        """Yield the unanswered items: those that a trigger selects, and then the others."""
+        for items in chain([self._list_triggered_items()], self._list_ranked_rounds()):
+            yield from self.group(items)
 
-        Each round takes twice as many batches as the last, so that calls about one chunk stay
-        together and share Ollama's prefix cache. A chunk's rules are ranked only when needed.
-        """
-        waiting = [
-            self._chunk_shards(key, state)
-            for key, state in self._chunks.items()
-            if len(state.verdicts) < len(self._questions)
-        ]
-        round_size = 1
-        while waiting:
-            unfinished = []
-            for shards in waiting:
-                taken = list(islice(shards, round_size))
-                yield from taken
-                if len(taken) == round_size:
-                    unfinished.append(shards)
-            waiting, round_size = unfinished, round_size * 2
+    def group(self, items: Iterable[JudgeItem]) -> Iterator[JudgeShard]:
+        return group_into_shards(items, self._model, self._builder.window)
 
     def add_result(self, result: JudgeShardResult) -> None:
-        state = self._chunks[result.shard.chunk_key]
-        state.verdicts.update(result.verdicts)
+        for item, verdict in result.answered:
+            self._chunks[item.chunk_key].verdicts[item.question.key] = verdict
         self.done += len(result.verdicts)
         if result.failure == "reply":
-            state.failures.update({q.key: result.reason for q in result.unanswered_questions})
+            for item in result.unanswered:
+                self._chunks[item.chunk_key].failures[item.question.key] = result.reason
 
-    def candidate_findings(self) -> Iterator[Finding]:
-        """Yield the confirmed violations and the near misses, with quotes from the text itself."""
+    def list_candidates(self, min_probability: float) -> Iterator[Finding]:
+        """Yield a finding for each likely violation. Its confidence is not calibrated yet."""
         for state in self._chunks.values():
             for key, verdict in state.verdicts.items():
-                rule = self._questions[key].rules[0]
                 for candidate in verdict:
-                    if candidate.confidence >= BORDERLINE_THRESHOLD:
+                    if candidate.probability > min_probability:
                         for text_chunk in state.occurrences:
-                            yield self._make_finding(rule, text_chunk, candidate)
+                            yield from self._make_findings(
+                                self._questions[key], text_chunk, candidate
+                            )
 
     def count_covered_rules(self) -> float:
-        """Count the judged rules. A rule that was judged on half of the chunks counts as 0.5."""
-        if not self._chunks:
-            return len(self._scope.unguarded_ids)
-        keys = (key for state in self._chunks.values() for key in state.verdicts)
-        return self._count_rules(keys) / len(self._chunks)
+        """Count the judged rules. A rule with half of its verdicts counts as 0.5."""
+        needed = self._sum_by_rule(self._needed)
+        done = self._sum_by_rule(Counter(k for s in self._chunks.values() for k in s.verdicts))
+        return sum(
+            done[id_] / needed[id_] if needed[id_] else 1 for id_ in self._scope.unguarded_ids
+        )
 
     def count_judged_rules(self) -> int:
         """Count the rules that have a verdict on at least one chunk."""
-        states = self._chunks.values()
-        return self._count_rules({key for state in states for key in state.verdicts})
+        return self._count_rules(key for state in self._chunks.values() for key in state.verdicts)
 
     def count_unasked_rules(self) -> int:
-        """Count the rules that were not asked about on at least one chunk."""
-        states = self._chunks.values()
-        asked = Counter(key for state in states for key in (*state.verdicts, *state.failures))
-        return self._count_rules(key for key in self._questions if asked[key] < len(states))
+        return self._count_rules(self._count_unasked())
+
+    def count_unasked_questions(self) -> int:
+        return self._count_unasked().total()
 
     def count_failed_rules(self) -> dict[str, int]:
         """Count the rules that bad replies left unchecked, by error message."""
@@ -126,25 +126,71 @@ class JudgePlan:
                 keys_by_reason.setdefault(reason, set()).add(key)
         return {reason: self._count_rules(keys) for reason, keys in keys_by_reason.items()}
 
+    def _count_unasked(self) -> Counter[str]:
+        """Count the chunks that each question has yet to be asked about."""
+        states = self._chunks.values()
+        return self._needed - Counter(
+            k for state in states for k in (*state.verdicts, *state.failures)
+        )
+
     def _count_rules(self, question_keys: Iterable[str]) -> int:
-        return sum(len(self._questions[key].rules) for key in question_keys)
+        return len(self._sum_by_rule(Counter(question_keys)))
 
-    def _chunk_shards(self, chunk_key: str, state: _ChunkState) -> Iterator[JudgeShard]:
-        builder, text_chunk = self._builder, state.occurrences[0]
-        chunk = builder.add_commits(state.chunk, self.target, text_chunk)
-        unanswered = [item for key, item in self._questions.items() if key not in state.verdicts]
-        rules_first = len(unanswered) <= MAX_RULES_PER_BATCH and len(self._chunks) > 1
-        ordered = builder.sort_by_relevance(text_chunk, unanswered, self._scope)
-        for batch in builder.split_into_batches(chunk, ordered):
-            questions = tuple(item.question for item in batch)
-            yield JudgeShard(chunk_key, self._model, builder.window, chunk, questions, rules_first)
+    def _sum_by_rule(self, by_question: Counter[str]) -> Counter[str]:
+        by_rule: Counter[str] = Counter()
+        for key, count in by_question.items():
+            by_rule.update(dict.fromkeys((rule.id for rule in self._questions[key].rules), count))
+        return by_rule
 
-    def _make_finding(
-        self, rule: Rule, text_chunk: TextChunk, candidate: ViolationCandidate
-    ) -> Finding:
-        target = self.target
-        start, end = text_chunk.spans[candidate.sentence - 1]
-        line, column = target.layout.position(start)
-        quote = target.text[start:end]
-        why = candidate.why or "the judge found that this breaks the rule"
-        return Finding(rule, target.path, line, column, quote, why, "model", candidate.confidence)
+    def _list_triggered_items(self) -> list[JudgeItem]:
+        """Return the items in the order of their rules."""
+        ranks = {key: rank for rank, key in enumerate(self._questions)}
+        items = (
+            item
+            for state in self._chunks.values()
+            for item in self._make_items(state, map(self._questions.__getitem__, state.triggered))
+        )
+        return sorted(items, key=lambda item: ranks[item.question.key])
+
+    def _list_ranked_rounds(self) -> Iterator[list[JudgeItem]]:
+        """Yield the other items. Each chunk gets its most relevant rules before any gets more.
+
+        Each round takes twice as many as the last, so that more items share a prompt's start.
+        """
+        queues = [self._rank_items(state) for state in self._chunks.values()]
+        size = 2 if self._model.in_ollama else MAX_SHARD_ITEMS
+        taken = 0
+        while taken < len(self._untriggered):
+            for start in range(0, len(queues), _CHUNKS_PER_ROUND):
+                part = queues[start : start + _CHUNKS_PER_ROUND]
+                yield [item for queue in part for item in islice(queue, size)]
+            taken, size = taken + size, 2 * size
+
+    def _rank_items(self, state: _ChunkState) -> Iterator[JudgeItem]:
+        unanswered = [q for key, q in self._untriggered.items() if key not in state.verdicts]
+        ranked = self._builder.sort_by_relevance(state.occurrences[0], unanswered, self._scope)
+        yield from self._make_items(state, ranked)
+
+    def _make_items(
+        self, state: _ChunkState, questions: Iterable[TargetQuestion]
+    ) -> list[JudgeItem]:
+        unanswered = [
+            each.question for each in questions if each.question.key not in state.verdicts
+        ]
+        if not unanswered:
+            return []
+        chunk = self._builder.add_commits(state.chunk, self.target, state.occurrences[0])
+        return [JudgeItem(question, chunk, state.key) for question in unanswered]
+
+    def _make_findings(
+        self, asked: TargetQuestion, text_chunk: TextChunk, candidate: ViolationCandidate
+    ) -> Iterator[Finding]:
+        """Quote the sentence that the model named or the trigger matched, or else the chunk."""
+        if candidate.sentence:
+            start, end = text_chunk.spans[candidate.sentence - 1]
+        else:
+            start, end = next(filter(asked.is_triggered_in, text_chunk.spans), text_chunk.span)
+        location = (self.target.path, *self.target.layout.position(start))
+        quote, why = self.target.text[start:end], candidate.why or _DEFAULT_WHY
+        for rule in asked.cited_rules:
+            yield Finding(rule, *location, quote, why, "model", candidate.probability)

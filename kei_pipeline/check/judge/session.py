@@ -1,27 +1,25 @@
-"""Run the judge for a check: connect to the model, test it, and judge each target."""
+"""Run the judge for a check: connect to the model, calibrate it, and judge each target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from kei_pipeline.check.judge.packs import (
-    JudgeContextBuilder,
-    RankedQuestion,
-    RuleQuestionBuilder,
-    open_semantic_ranker,
-)
+from kei_pipeline.check.judge.calibration import Calibration, Calibrator
+from kei_pipeline.check.judge.context import JudgeContextBuilder, open_semantic_ranker
 from kei_pipeline.check.judge.plan import JudgePlan
 from kei_pipeline.check.judge.pool import JudgeServerPool
-from kei_pipeline.check.judge.self_test import run_self_test
-from kei_pipeline.check.judge.shards import CONFIRMED_THRESHOLD, save_verdicts
+from kei_pipeline.check.judge.questions import QuestionSelector
+from kei_pipeline.check.judge.shards import save_verdicts
 from kei_pipeline.check.report import ChunkPromptContext
 from kei_pipeline.check.scope import ApplicableRules, JudgeResult, RelatedHistory, skip_judging
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.llm.ollama import ModelInfo
-from kei_pipeline.llm.providers import open_judge_servers
+from kei_pipeline.llm.providers import describe_judge_model, open_judge_servers
 from kei_pipeline.llm.types import ModelError
 from kei_pipeline.notices import Notice
-from kei_pipeline.records import ProgressCallback
+from kei_pipeline.records import Finding, ProgressCallback
 from kei_pipeline.store import Store
+from kei_pipeline.store.reports import count_model_feedback
+from kei_pipeline.text.display import format_duration
 from kei_pipeline.workspace import Workspace
 
 ScopedTargets = Sequence[tuple[CheckTarget, ApplicableRules]]
@@ -44,27 +42,25 @@ class ModelCheckStage:
         self._workspace = workspace
         self._related = related
         self._progress = progress
-        self._questions = RuleQuestionBuilder(store)
+        self._model = describe_judge_model(workspace.settings.model)
+        self._selector = QuestionSelector(store, batches=not self._model.in_ollama)
         self._unavailable_reason = ""
+        self.calibration: Calibration | None = None
+        """The model's calibration, once it has judged."""
 
     @contextmanager
     def open_session(self) -> Iterator["JudgeSession"]:
-        """Connect to the model and test it. Raises `ModelError` if no host has the model."""
+        """Connect to the model and calibrate it. Raises `ModelError` if no host has the model."""
         store, workspace, settings = self._store, self._workspace, self._workspace.settings
         with (
             open_judge_servers(workspace) as (model, servers, host_errors),
             open_semantic_ranker(store, workspace) as ranker,
         ):
-            builder = JudgeContextBuilder(
-                store, self._related, model.limit_window(settings.window), ranker
-            )
+            builder = JudgeContextBuilder(store, self._related, model, settings.window, ranker)
             pool = JudgeServerPool(servers, host_errors)
-            yield JudgeSession(store, builder, model, pool, settings.budget, self._progress)
-
-    def plan(
-        self, session: "JudgeSession", target: CheckTarget, scope: ApplicableRules
-    ) -> JudgePlan:
-        return session.plan(target, scope, self._questions.build(scope))
+            yield JudgeSession(
+                store, self._selector, builder, model, pool, settings.budget, self._progress
+            )
 
     def judge_all(self, targets: ScopedTargets) -> tuple[list[JudgeResult], list[Notice]]:
         """Return a result per target, and the warnings that those results do not already give."""
@@ -76,67 +72,72 @@ class ModelCheckStage:
                     self._unavailable_reason = error.message
             if reason := self._unavailable_reason:
                 return [skip_judging(target, scope, reason) for target, scope in targets], []
-            results = [session.judge(self.plan(session, *pair)) for pair in targets]
+            results = [session.judge(session.plan(*pair)) for pair in targets]
             self._unavailable_reason = session.unavailable_reason
+            self.calibration = session.calibration
         reported = " ".join({reason for result in results for reason in result.unchecked})
-        return results, [notice for notice in session.warnings() if notice.message not in reported]
+        warnings = (message for message in session.list_warnings() if message not in reported)
+        return results, [Notice(None, None, message) for message in warnings]
 
     def contexts(self, targets: ScopedTargets, *, embed: bool) -> Iterator[ChunkPromptContext]:
         """Yield what the model would get for each chunk. Without `embed`, no server is called."""
-        with open_semantic_ranker(self._store, self._workspace, enabled=embed) as ranker:
-            window = self._workspace.settings.window
-            builder = JudgeContextBuilder(self._store, self._related, window, ranker)
+        store, window = self._store, self._workspace.settings.window
+        with open_semantic_ranker(store, self._workspace, enabled=embed) as ranker:
+            builder = JudgeContextBuilder(store, self._related, self._model, window, ranker)
             for target, scope in targets:
-                questions = self._questions.build(scope).values()
-                for text_chunk in builder.split_target(target):
-                    yield builder.explain(target, scope, text_chunk, questions)
+                yield from builder.explain(target, scope, self._selector.select(target, scope))
 
 
 class JudgeSession:
-    """Judges targets with one connected model. Creating a session runs the model's self-test."""
+    """Judges targets with one connected model. Creating a session calibrates the model."""
 
     def __init__(
         self,
         store: Store,
+        selector: QuestionSelector,
         builder: JudgeContextBuilder,
         model: ModelInfo,
         pool: JudgeServerPool,
         budget: float,
         progress: ProgressCallback,
     ) -> None:
-        self._store = store
-        self._builder = builder
-        self._model = model
-        self._pool = pool
-        self._budget = budget
-        self._progress = progress
-        self._self_test = run_self_test(store, pool, model, builder.window, budget, progress)
+        self._store, self._selector, self._builder = store, selector, builder
+        self._model, self._pool, self._budget, self._progress = model, pool, budget, progress
+        self._feedback = count_model_feedback(store)
+        self._calibrator = Calibrator(model, builder.window)
+        self.calibration = self._calibrator.run(pool, budget, self._show_progress)
+        self._calibration_problem = self._explain_calibration()
 
     @property
     def unavailable_reason(self) -> str:
         """Why no server is left, or "" while at least one is."""
         return "" if self._pool.servers else "; ".join(self._pool.errors)
 
-    def plan(
-        self, target: CheckTarget, scope: ApplicableRules, questions: Mapping[str, RankedQuestion]
-    ) -> JudgePlan:
+    def plan(self, target: CheckTarget, scope: ApplicableRules) -> JudgePlan:
+        questions = self._selector.select(target, scope)
         return JudgePlan(self._store, self._builder, self._model, target, scope, questions)
 
     def judge(self, plan: JudgePlan) -> JudgeResult:
         """Answer a plan's questions within the budget, and cache each verdict as it arrives."""
         label = f"Judging {plan.target.path}"
-        self._progress(plan.done, plan.total, label)
+        self._show_progress(plan.done, plan.total, label)
         for result in self._pool.answer_shards(plan.shards(), self._budget):
             save_verdicts(self._store, result)
             plan.add_result(result)
-            self._progress(plan.done, plan.total, label)
+            self._show_progress(plan.done, plan.total, label)
         return self._summarize(plan)
 
-    def warnings(self) -> list[Notice]:
-        """Report hosts that failed while others continued, and a self-test that did not pass."""
-        host_errors = self._pool.errors if self._pool.servers else []
-        messages = [*host_errors, self._self_test_problem()]
-        return [Notice(None, None, message) for message in messages if message]
+    def list_warnings(self) -> list[str]:
+        """Report the hosts that failed, and a calibration that did not pass or was not saved."""
+        if not self._pool.servers:
+            return [self.unavailable_reason]
+        messages = [*self._pool.errors, self._calibration_problem, self._calibrator.save_error]
+        return list(filter(None, messages))
+
+    def _show_progress(self, done: int, total: int, label: str) -> None:
+        if done < total and (pace := self._pool.seconds_per_question):
+            label += f" (about {format_duration((total - done) * pace)} to finish)"
+        self._progress(done, total, label)
 
     def _summarize(self, plan: JudgePlan) -> JudgeResult:
         unchecked = plan.count_failed_rules()
@@ -145,19 +146,35 @@ class JudgeSession:
         if unasked := plan.count_unasked_rules():
             unchecked[self._stop_reason()] = unasked
         answered_all = not unchecked
-        trusted = self._self_test.result == "passed"
+        trusted = self.calibration.status == "passed"
         if not trusted and (judged := plan.count_judged_rules()):
-            unchecked[f"{self._self_test_problem()}; --show-hidden shows its findings"] = judged
-        candidates = list(plan.candidate_findings())
+            unchecked[f"{self._calibration_problem}; --show-hidden shows its findings"] = judged
+        findings, near_misses = self._sort_candidates(plan)
         return JudgeResult(
-            findings=tuple(c for c in candidates if c.confidence > CONFIRMED_THRESHOLD),
-            near_misses=tuple(c for c in candidates if c.confidence <= CONFIRMED_THRESHOLD),
+            findings=tuple(findings),
+            near_misses=tuple(near_misses),
             unchecked=unchecked,
             covered=plan.count_covered_rules() if trusted or not plan.total else 0,
             gradable=trusted and not failed,
             trusted=trusted,
             answered_all=answered_all,
+            seconds_left=plan.count_unasked_questions() * (self._pool.seconds_per_question or 0),
         )
+
+    def _sort_candidates(self, plan: JudgePlan) -> tuple[list[Finding], list[Finding]]:
+        """Return the findings and the near misses, with calibrated confidences."""
+        calibration = self.calibration
+        findings, near_misses = [], []
+        lowest = calibration.find_cutoff(min(self._feedback.values(), default=0))
+        for found in plan.list_candidates(min(lowest, calibration.near_miss_cutoff)):
+            probability, feedback = found.confidence, self._feedback.get(found.rule.id, 0)
+            confidence = calibration.to_confidence(probability, feedback)
+            calibrated = found._replace(confidence=round(confidence, 3))
+            if probability > calibration.find_cutoff(feedback):
+                findings.append(calibrated)
+            elif probability > calibration.near_miss_cutoff:
+                near_misses.append(calibrated)
+        return findings, near_misses
 
     def _stop_reason(self) -> str:
         return self.unavailable_reason or (
@@ -165,12 +182,12 @@ class JudgeSession:
             " check again to continue, or raise --budget"
         )
 
-    def _self_test_problem(self) -> str:
+    def _explain_calibration(self) -> str:
         """Return why the model's verdicts are not trusted, or "" if they are."""
-        test, name = self._self_test, self._model.name
-        if test.result == "chance":
-            score = f"{test.right} of {test.right + test.wrong} answers correct"
-            return f"{name} failed its self-test ({score}); use a larger model"
-        if test.result == "unfinished":
-            return f"the self-test of {name} is unfinished: {test.bad_reply or self._stop_reason()}"
-        return ""
+        calibration, pace = self.calibration, self._pool.seconds_per_question
+        if calibration.status != "unfinished":
+            return calibration.summary if calibration.status == "chance" else ""
+        reason = self._calibrator.bad_reply or self._stop_reason()
+        if pace and not self._calibrator.bad_reply:
+            reason += f" (it needs about {format_duration(calibration.questions_left * pace)} more)"
+        return f"{calibration.summary}: {reason}"

@@ -75,7 +75,7 @@ if TYPE_CHECKING:
 @click.option(
     "--show-hidden",
     is_flag=True,
-    help="Include the findings of a model that has not passed its self-test.",
+    help="Include the findings of a model that has not passed its calibration.",
 )
 @click.option(
     "--no-silence",

@@ -31,13 +31,12 @@ def command(show_all: bool, as_json: bool) -> None:
         return
     for diagnosis in diagnoses:
         problems = diagnosis.problems
-        if not problems:
-            echo(f"ok    {diagnosis.title}")
-            continue
-        echo(f"warn  {diagnosis.title}: {pluralize(len(problems), 'problem')}; {diagnosis.advice}")
+        count = pluralize(len(problems), "problem")
+        warning = f"warn  {diagnosis.title}: {count}; {diagnosis.advice}"
+        echo(warning if problems else f"ok    {diagnosis.title}")
         shown = problems if show_all else problems[:_MAX_LISTED]
-        for problem in shown:
-            echo(f"        {problem}")
+        for line in (*diagnosis.details, *shown):
+            echo(f"        {line}")
         if omitted := len(problems) - len(shown):
             echo(f"        and {omitted} more (`kei doctor --all`)")
     installed = ", ".join(f"{client.title} ({client.mode})" for client in clients)

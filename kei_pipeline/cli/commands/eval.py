@@ -76,8 +76,8 @@ def command(
         for layer, score in scores.items()
     ]
     echo_table(["guide", "layer", *_COLUMNS], rows)
-    if result.model:
-        echo(f"The model is {result.model}.")
+    if result.calibration:
+        echo(f"The model is {result.model}. Calibration: {result.calibration.summary}.")
 
 
 def _format_score_table_cells(score: dict[str, Any]) -> list[str]:

@@ -17,7 +17,8 @@ def command(finding: str, verdict: Literal["right", "wrong"], as_json: bool) -> 
     """Mark a finding as right or wrong.
 
     FINDING is the id that `kei check` prints in brackets. A wrong finding is not reported again.
-    In both cases, its text becomes an example for the rule.
+    In both cases, its text becomes an example for the rule. For a finding of the model, the rule's
+    cut-off also moves: up if it was wrong, and down if it was right.
     """
     from kei_pipeline.check.suppression import record_feedback
 

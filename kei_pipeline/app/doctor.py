@@ -203,8 +203,13 @@ def _diagnose_model_setup(workspace: Workspace) -> tuple[Calibration | None, lis
 def _describe_calibration(store: Store, calibration: Calibration | None) -> Iterator[str]:
     if calibration is None or calibration.status != "passed":
         return
-    yield f"{calibration.summary}, at a cut-off of {calibration.cutoff:.3f}"
+    yield calibration.summary
+    yield f"cut-offs: {_format_cutoffs(calibration, 0)}"
     for rule_id, feedback in sorted(count_model_feedback(store).items()):
         if feedback:
-            cutoff = calibration.find_cutoff(feedback)
-            yield f"feedback moved the cut-off of {rule_id} to {cutoff:.3f}"
+            yield f"after feedback on {rule_id}: {_format_cutoffs(calibration, feedback)}"
+
+
+def _format_cutoffs(calibration: Calibration, feedback: int) -> str:
+    prose, code = (each.adjust(feedback).finding for each in (calibration.prose, calibration.code))
+    return f"{prose:.3f} for prose, {code:.3f} for code"

@@ -130,10 +130,6 @@ def load_fragment_names(store: Store) -> list[str]:
     return [name for (name,) in store.execute(f"SELECT name FROM fragments {_FRAGMENT_ORDER}")]
 
 
-def load_fragment_headings(store: Store) -> dict[str, str]:
-    return dict(store.execute("SELECT name, heading FROM fragments"))
-
-
 def load_fragment_names_by_source(store: Store) -> dict[str, list[str]]:
     """Return the fragment names of each source, ordered by line. Brands are left out."""
     query = f"SELECT source, name FROM fragments WHERE kind != 'brand' {_FRAGMENT_ORDER}"

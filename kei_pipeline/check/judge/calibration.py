@@ -34,7 +34,7 @@ from kei_pipeline.workspace import Workspace, user_cache_folder
 
 MAX_LOST_PAIRS = 6
 """The pairs, of 24, whose violation may fail to outscore its twin. Guessing passes once in 90."""
-UNRELATED_PER_RULE = 4
+UNRELATED_PER_RULE = 6
 FALSE_FINDINGS_PER_100 = 1
 NEAR_MISSES_PER_100 = 2
 FEEDBACK_STEP = 1.5
@@ -48,48 +48,52 @@ Label = Literal["bad", "good", "unrelated"]
 
 
 @dataclass(frozen=True, slots=True)
+class Cutoff:
+    """The probabilities above which an answer is a finding, and a near miss."""
+
+    finding: float = _MIN_CUTOFF
+    near_miss: float = _MIN_NEAR_MISS_CUTOFF
+    recall: float = 0.0
+    """The share of the calibration's violations that are findings."""
+
+    def adjust(self, feedback: int) -> "Cutoff":
+        """Return the cut-off for a rule with this many more findings marked wrong than right."""
+        factor = FEEDBACK_STEP ** max(-MAX_FEEDBACK_STEPS, min(feedback, MAX_FEEDBACK_STEPS))
+        return Cutoff(_scale_odds(self.finding, factor), _scale_odds(self.near_miss, factor))
+
+    def to_confidence(self, probability: float) -> float:
+        """Rescale a probability so that a finding is above 0.5."""
+        return _scale_odds(probability, (1 - self.finding) / self.finding)
+
+
+@dataclass(frozen=True, slots=True)
 class Calibration:
-    """What is known about a model. The defaults hold until it has passed."""
+    """What is known about a model. A model's scores for code and for prose differ in range."""
 
     model: str
     status: Literal["passed", "chance", "unfinished"]
-    cutoff: float = _MIN_CUTOFF
-    """A higher probability is a finding."""
-    near_miss_cutoff: float = _MIN_NEAR_MISS_CUTOFF
-    recall: float = 0.0
-    """The share of the calibration's violations that are above the cut-off."""
+    prose: Cutoff = Cutoff()
+    """Also used for commit messages."""
+    code: Cutoff = Cutoff()
     questions_left: int = 0
 
     @property
     def summary(self) -> str:
         if self.status == "chance":
-            return (
-                f"{self.model} judged no better than chance in its calibration; use a larger model"
-            )
+            return f"{self.model} did no better than chance in its calibration; use a larger model"
         if self.status == "unfinished":
             return f"the calibration of {self.model} is unfinished"
         return (
-            f"{self.model} finds about {self.recall:.0%} of violations, with about"
+            f"in its calibration, {self.model} found {self.prose.recall:.0%} of the violations in"
+            f" prose and {self.code.recall:.0%} in code; expect less on subtle rules, and about"
             f" {FALSE_FINDINGS_PER_100} false finding per 100 questions"
         )
 
-    def find_cutoff(self, feedback: int) -> float:
-        """Return the cut-off for a rule with this many more findings marked wrong than right."""
-        steps = max(-MAX_FEEDBACK_STEPS, min(feedback, MAX_FEEDBACK_STEPS))
-        return _scale_odds(self.cutoff, FEEDBACK_STEP**steps)
-
-    def to_confidence(self, probability: float, feedback: int = 0) -> float:
-        """Rescale a probability so that the rule's cut-off becomes 0.5."""
-        cutoff = self.find_cutoff(feedback)
-        return _scale_odds(probability, (1 - cutoff) / cutoff)
-
     def as_json(self) -> dict[str, Any]:
-        passed = self.status == "passed"
-        return {
-            "model": self.model,
-            "status": self.status,
-            "cutoff": round(self.cutoff, 6) if passed else None,
-            "recall": round(self.recall, 2) if passed else None,
+        cutoffs = {"prose": self.prose, "code": self.code} if self.status == "passed" else {}
+        return {"model": self.model, "status": self.status} | {
+            kind: {"cutoff": round(cutoff.finding, 6), "recall": round(cutoff.recall, 2)}
+            for kind, cutoff in cutoffs.items()
         }
 
 
@@ -112,7 +116,7 @@ class Calibrator:
         self._cases = list(
             _list_single_cases(model) if model.in_ollama else _list_batch_cases(model)
         )
-        name = digest(*(case.key for case in self._cases))[:32]
+        name = digest(model.digest)[:32]
         self._path = user_cache_folder() / "calibration" / f"{name}.json"
         self._scores = self._load_scores()
         self.bad_reply = ""
@@ -127,13 +131,8 @@ class Calibrator:
             return Calibration(name, "chance")
         if left := {case.item for case in self._cases if case.key not in self._scores}:
             return Calibration(name, "unfinished", questions_left=len(left))
-        clean = [self._scores[case.key] for case in self._cases if case.label != "bad"]
-        cutoff = _find_percentile(clean, FALSE_FINDINGS_PER_100, _MIN_CUTOFF)
-        near = _find_percentile(
-            clean, FALSE_FINDINGS_PER_100 + NEAR_MISSES_PER_100, _MIN_NEAR_MISS_CUTOFF
-        )
-        recall = sum(score > cutoff for score in bad.values()) / len(bad)
-        return Calibration(name, "passed" if recall else "chance", cutoff, near, recall)
+        prose, code = (self._find_cutoff(is_code) for is_code in (False, True))
+        return Calibration(name, "passed" if prose.recall or code.recall else "chance", prose, code)
 
     def run(self, pool: JudgeServerPool, budget: float, progress: ProgressCallback) -> Calibration:
         """Ask the questions that have no saved answer, and stop early for a model at chance."""
@@ -163,6 +162,15 @@ class Calibrator:
                     len(self._scores), len(self._cases), f"Calibrating {self._model.name}, once"
                 )
                 yield shard
+
+    def _find_cutoff(self, is_code: bool) -> Cutoff:
+        cases = [case for case in self._cases if _is_about_code(case.pair) == is_code]
+        bad = [self._scores[case.key] for case in cases if case.label == "bad"]
+        clean = [self._scores[case.key] for case in cases if case.label != "bad"]
+        finding = _find_percentile(clean, FALSE_FINDINGS_PER_100, _MIN_CUTOFF)
+        above_near_miss = FALSE_FINDINGS_PER_100 + NEAR_MISSES_PER_100
+        near_miss = _find_percentile(clean, above_near_miss, _MIN_NEAR_MISS_CUTOFF)
+        return Cutoff(finding, near_miss, sum(score > finding for score in bad) / len(bad))
 
     def _get_scores(self, label: Label) -> dict[int, float]:
         cases = (case for case in self._cases if case.label == label and case.key in self._scores)
@@ -206,15 +214,17 @@ def _find_percentile(scores: Sequence[float], per_100: int, minimum: float) -> f
     return min(max(cutoff, minimum), _MAX_CUTOFF)
 
 
+def _is_about_code(pair: int) -> bool:
+    return bool(lexicon.load_toml("judge")["pair"][pair]["kind"] != "prose")
+
+
 def _list_single_cases(model: ModelInfo) -> Iterator[_Case]:
     """Ask each rule about its own two texts, and about the correct texts of the next pairs."""
     pairs = lexicon.load_toml("judge")["pair"]
     for number, pair in enumerate(pairs):
         question = RuleQuestion(f"calibration::{number}", pair["rule"], pair.get("question", ""))
-        following = (*pairs[number + 1 :], *pairs[:number])
-        others = [
-            other for other in following if (other["kind"] == "prose") == (pair["kind"] == "prose")
-        ]
+        following = (*range(number + 1, len(pairs)), *range(number))
+        others = [pairs[n] for n in following if _is_about_code(n) == _is_about_code(number)]
         texts: list[tuple[Label, str, str]] = [
             ("bad", pair["kind"], pair["bad"]),
             ("good", pair["kind"], pair["good"]),

@@ -19,7 +19,7 @@ from kei_pipeline.rulebook.guards.text_matching import find_guard_violations, ma
 from kei_pipeline.rulebook.selectors import evaluate_selector
 from kei_pipeline.store import Store
 from kei_pipeline.store.reports import load_feedback_examples
-from kei_pipeline.store.rulebook import load_fragment_headings, load_rules
+from kei_pipeline.store.rulebook import load_fragments, load_rules
 from kei_pipeline.text.display import shorten_to_one_line
 
 MAX_EXAMPLES = 2
@@ -151,7 +151,7 @@ class QuestionSelector:
 
     @cached_property
     def _headings(self) -> dict[str, str]:
-        return load_fragment_headings(self._store)
+        return {fragment.name: fragment.heading for fragment in load_fragments(self._store)}
 
     @cached_property
     def _feedback_examples(self) -> dict[str, tuple[tuple[str, ...], tuple[str, ...]]]:

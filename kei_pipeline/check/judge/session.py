@@ -163,17 +163,15 @@ class JudgeSession:
 
     def _sort_candidates(self, plan: JudgePlan) -> tuple[list[Finding], list[Finding]]:
         """Return the findings and the near misses, with calibrated confidences."""
-        calibration = self.calibration
-        findings, near_misses = [], []
-        lowest = calibration.find_cutoff(min(self._feedback.values(), default=0))
-        for found in plan.list_candidates(min(lowest, calibration.near_miss_cutoff)):
-            probability, feedback = found.confidence, self._feedback.get(found.rule.id, 0)
-            confidence = calibration.to_confidence(probability, feedback)
-            calibrated = found._replace(confidence=round(confidence, 3))
-            if probability > calibration.find_cutoff(feedback):
-                findings.append(calibrated)
-            elif probability > calibration.near_miss_cutoff:
-                near_misses.append(calibrated)
+        usual = self.calibration.code if plan.target.kind == "code" else self.calibration.prose
+        lowest = usual.adjust(min([0, *self._feedback.values()]))
+        findings: list[Finding] = []
+        near_misses: list[Finding] = []
+        for found in plan.list_candidates(lowest.near_miss):
+            cutoff = usual.adjust(self._feedback.get(found.rule.id, 0))
+            if (probability := found.confidence) > cutoff.near_miss:
+                calibrated = found._replace(confidence=round(cutoff.to_confidence(probability), 3))
+                (findings if probability > cutoff.finding else near_misses).append(calibrated)
         return findings, near_misses
 
     def _stop_reason(self) -> str:

@@ -77,7 +77,7 @@ def command(
     ]
     echo_table(["guide", "layer", *_COLUMNS], rows)
     if result.calibration:
-        echo(f"The model is {result.model}. Calibration: {result.calibration.summary}.")
+        echo(f"The model is {result.model}: {result.calibration.summary}.")
 
 
 def _format_score_table_cells(score: dict[str, Any]) -> list[str]:

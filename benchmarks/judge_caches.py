@@ -7,6 +7,7 @@ because other requests would evict its prefix cache.
 """
 
 import argparse
+import os
 import shutil
 import tempfile
 from contextlib import contextmanager
@@ -66,12 +67,13 @@ def main():
     parser.add_argument("model")
     model = parser.parse_args().model
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_CACHE_HOME"] = scratch  # so that the calibration is measured too
         outputs = shutil.ignore_patterns("substrate.sqlite*", ".kei")
         root = shutil.copytree(EXAMPLE, Path(scratch, "example"), ignore=outputs)
         workspace = open_workspace(root).with_settings(model=model, budget=TIMEOUT_SECONDS)
         text = (root / DRAFT).read_text(encoding="utf-8")
         print("| Check | Calls | Prompt time |\n|---|---|---|")
-        print_row("The self-test, once", collect_calls(workspace, ""))
+        print_row("The calibration, once", collect_calls(workspace, ""))
         print_row("First check", first := collect_calls(workspace, text))
         print_row(
             "The same calls with no prefix cache",

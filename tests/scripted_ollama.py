@@ -15,12 +15,16 @@ import zlib
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from kei_pipeline.check.judge.self_test import SELF_TEST_PAIRS
+from kei_pipeline import lexicon
 
 HANG, DIE, TRICKLE = "hang", "die", "trickle"
 
-_KNOWN_BAD = {(rule, bad) for rule, bad, _ in SELF_TEST_PAIRS}
-_KNOWN_RULES = {rule for rule, _, _ in SELF_TEST_PAIRS}
+CALIBRATION_PAIRS = lexicon.load_toml("judge")["pair"]
+_BAD_TEXTS = {pair["rule"]: pair["bad"] for pair in CALIBRATION_PAIRS}
+_QUESTION = re.compile(
+    r"Rule: (?P<rule>.*?)\n\n(?:Code:\n```\n|[\w ]+: )(?P<text>.*?)(?:\n```)?\n\nDoes it break",
+    re.DOTALL,
+)
 
 
 def judge_blame(rule, sentence):
@@ -37,25 +41,26 @@ def prompt_text(body):
     return body["messages"][-1]["content"]
 
 
-def is_self_test(body):
-    return any(rule in prompt_text(body) for rule in _KNOWN_RULES)
+def parse_question(body):
+    """Return the rule of a request from the judge, with its question and context, and the text."""
+    match = _QUESTION.match(prompt_text(body))
+    return match.groups() if match else ("", "")
 
 
-def allowed_rule_ids(body):
-    """Return the rule ids in a request's schema. A yes/no question has none."""
-    if "format" not in body:
-        return []
-    return body["format"]["properties"]["violations"]["items"]["properties"]["rule"]["enum"]
+def is_calibration(body):
+    return parse_question(body)[0].partition("\n")[0] in _BAD_TEXTS
 
 
 class ScriptedOllama:
-    """`judge(statement, sentence)` returns the probability of a violation; 0 means none.
+    """`judge(rule, text)` returns the probability of a violation.
 
-    With `passes_self_test`, the self-test is answered correctly whatever `judge` returns.
+    The calibration is answered by `calibration`: the probabilities for a violation and for other
+    texts.
     """
 
-    def __init__(self, judge=lambda rule, sentence: 0, *, passes_self_test=True):
-        self.judge, self.passes_self_test = judge, passes_self_test
+    def __init__(self, judge=lambda rule, sentence: 0):
+        self.judge = judge
+        self.calibration = (0.99, 0)
         self.script = lambda body: None
         self.models = {"qwen2.5:7b": "digest-1", "all-minilm:latest": "digest-2"}
         self.context = 32768
@@ -80,8 +85,8 @@ class ScriptedOllama:
 
     @property
     def questions(self):
-        """The chat requests that are not the self-test's."""
-        return [body for body in self.bodies() if not is_self_test(body)]
+        """The rule and the text of each chat request, except those of the calibration."""
+        return [parse_question(body) for body in self.bodies() if not is_calibration(body)]
 
     def reply(self, path, body):
         self.requests.append((path, body))
@@ -91,27 +96,15 @@ class ScriptedOllama:
             return {"model_info": {"llama.context_length": self.context}}
         if path == "/api/embed":
             return {"embeddings": [_vector(text) for text in body["input"]]}
-        return self.script(body) or (self._screen if "format" in body else self._confirm)(body)
+        return self.script(body) or self._answer(body)
 
-    def _probability(self, rule, sentence):
-        if self.passes_self_test and rule in _KNOWN_RULES:
-            return 0.99 if (rule, sentence) in _KNOWN_BAD else 0
-        return self.judge(rule, sentence)
-
-    def _screen(self, body):
-        prompt = prompt_text(body)
-        violations = [
-            {"rule": name, "sentence": int(number), "why": "scripted"}
-            for name, rule in re.findall(r"^\[(\S+)\] (.*)", prompt, re.MULTILINE)
-            for number, sentence in re.findall(r"^(\d+)\. (.*)", prompt, re.MULTILINE)
-            if self._probability(rule, sentence)
-        ]
-        limit = body["format"]["properties"]["violations"]["maxItems"]
-        return chat_reply(json.dumps({"violations": violations[:limit]}))
-
-    def _confirm(self, body):
-        match = re.search(r"^Rule: (.*)(?s:.*)^Line \d+: (.*)", prompt_text(body), re.MULTILINE)
-        yes = min(self._probability(*match.groups()), 1 - 1e-9)
+    def _answer(self, body):
+        rule, text = parse_question(body)
+        if is_calibration(body):
+            yes = self.calibration[text != _BAD_TEXTS[rule.partition("\n")[0]]]
+        else:
+            yes = self.judge(rule, text)
+        yes = min(max(yes, 1e-9), 1 - 1e-9)
         top = [{"token": t, "logprob": math.log(p)} for t, p in (("Yes", yes), ("No", 1 - yes))]
         return chat_reply("Yes" if yes > 0.5 else "No", logprobs=[{"top_logprobs": top}])
 

@@ -36,7 +36,6 @@ from kei_pipeline.assets.distributed.services import (
 from kei_pipeline.check.distributed import (
     WorkerDispatchCounts,
     collect_worker_verdicts,
-    is_shard_retry_pointless,
     judge_shards_as_worker,
     resolve_worker_model,
 )
@@ -85,8 +84,8 @@ def answer_parcel(context: dg.OpExecutionContext) -> None:
         shards = batches.take_batch(int(context.op.tags[_BATCH_TAG]))
         for result in judge_shards_as_worker(shards, load_user_settings().hosts):
             batches.put_result(result)
-            if not is_shard_retry_pointless(result):
-                raise dg.Failure(result.reason)
+            if result.server_error:
+                raise dg.Failure(result.server_error)
 
 
 def build_distributed_check_job(queue: str, batch_count: int) -> dg.JobDefinition:
@@ -112,7 +111,7 @@ def send_checks_to_workers(
     # The executor redefines its task for each step, which Celery reports as a conflict.
     warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
     with connect_broker_and_database(workspace.settings):
-        # Refuse a hosted model now, before its self-test costs money.
+        # Refuse a hosted model now, before its calibration costs money.
         resolve_worker_model(workspace.settings)
         with dg.DagsterInstance.local_temp(overrides=_INSTANCE_SETTINGS) as instance:
             send = partial(_run_distributed_check_round, instance, batch_size)

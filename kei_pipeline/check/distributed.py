@@ -95,15 +95,10 @@ def judge_shards_as_worker(
                     raise KeiError(f"{server.name} now has another version of {shard.model.name}")
                 result = judge_shard_on_server(shard, server)
         except KeiError as error:
-            result = JudgeShardResult(shard, (), "server", error.message)
+            result = JudgeShardResult(shard, (), server_error=error.message)
         yield result
-        if not is_shard_retry_pointless(result):
+        if result.server_error:
             return
-
-
-def is_shard_retry_pointless(result: JudgeShardResult) -> bool:
-    """Return whether a retry is pointless. Another worker would get the same malformed reply."""
-    return result.failure in (None, "reply")
 
 
 def _plan_worker_shards(
@@ -144,9 +139,9 @@ def _save_worker_results(
         if result.shard not in waiting:
             continue
         save_verdicts(store, result)
-        if is_shard_retry_pointless(result):
+        if result.server_error:
+            reason = result.server_error
+        else:  # another worker would only repeat a malformed reply
             del waiting[result.shard]
-        else:
-            reason = result.reason
         progress(len(sent) - len(waiting), len(sent), label)
     return list(waiting), reason

@@ -26,8 +26,8 @@ def worker_server():
 
 @pytest.fixture
 def docs(project, local_server):
-    """Three different passages and ten rules, which make six shards."""
-    greetings = "".join(f"- Always greet visitors at depot {n}.\n" for n in range(9))
+    """Two files that share a sentence, and three rules, which make six shards."""
+    greetings = "".join(f"- Always greet visitors at depot {n}.\n" for n in range(2))
     project.write("AGENTS.md", f"## Tone\n\n- Do not blame the reader.\n{greetings}")
     project.write("docs/a.md", "You broke the upload.\n\nIt is sunny.\n")
     project.write("docs/b.md", "It is raining.\n\nYou broke the upload.\n")
@@ -82,7 +82,7 @@ def test_a_bad_reply_is_left_to_the_check(docs, worker_server):
 
 
 def test_a_failed_sweep_reports_the_reason_and_keeps_its_verdicts(docs, worker_server):
-    worker_server.script = lambda body: DIE if len(worker_server.questions) > 3 else None
+    worker_server.script = lambda body: DIE if len(worker_server.questions) > 4 else None
     with pytest.raises(KeiError, match=r"no worker answered 4 shards in 3 rounds: .* mid-reply"):
         collect_worker_verdicts(docs.workspace, worker(worker_server), 100)
     worker_server.script = lambda body: None

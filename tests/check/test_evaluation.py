@@ -56,7 +56,18 @@ def test_the_model_layer_is_asked_about_every_rule(project, guide, monkeypatch):
     assert (score["missed"], score["otherRules"], score["unchecked"]) == (["2", "4"], 0.2, 0)
 
 
-def test_only_unanswered_cases_are_unchecked_even_if_the_model_fails_its_self_test(
+def test_triggers_and_the_model_with_the_guards_are_layers_too(project, guide, monkeypatch):
+    questions = '[[question]]\nrule = "a::words"\nterms = ["merely", "go"]\n'
+    questions += '[[question]]\nrule = "a::tone"\nterms = ["blunder"]\n'
+    project.write("guide/guards.toml", project.read("guide/guards.toml") + questions)
+    with ScriptedOllama(lambda rule, sentence: 0.9 if "Merely" in sentence else 0) as server:
+        monkeypatch.setenv("OLLAMA_HOST", server.host)
+        layers = project.json("eval", guide)["guides"]["guide"]
+    assert (layers["triggers"]["missed"], layers["triggers"]["falselyReported"]) == (["4"], ["3"])
+    assert (layers["model"]["missed"], layers["both"]["missed"]) == (["1", "4"], [])
+
+
+def test_only_unanswered_cases_are_unchecked_even_if_the_model_fails_its_calibration(
     project, guide, monkeypatch
 ):
     def unchecked(reply):
@@ -66,7 +77,7 @@ def test_only_unanswered_cases_are_unchecked_even_if_the_model_fails_its_self_te
             result = project.json("eval", guide, "--model", "qwen2.5:7b")
         return result["layers"]["model"]["unchecked"]
 
-    assert (unchecked('{"violations": []}'), unchecked("Looks fine.")) == (0, len(CASES))
+    assert (unchecked("No"), unchecked("Looks fine.")) == (0, len(CASES))
 
 
 def test_any_model_that_check_accepts_can_be_measured(project, guide):

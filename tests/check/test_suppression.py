@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.scripted_ollama import ScriptedOllama, prompt_text
+from tests.scripted_ollama import ScriptedOllama
 
 RULES = """\
 ## Words
@@ -146,15 +146,16 @@ def test_an_unknown_finding_is_an_error(project, name):
     assert "no finding has" in project.kei("feedback", name, "right", exit_code=2).stderr
 
 
-def test_feedback_becomes_an_example_for_the_judge(project, monkeypatch):
+def test_feedback_becomes_an_example_for_a_judge_that_reads_batches(project, monkeypatch):
     project.write("rules/house.md", "## Tone\n\nDo not hurry the reader.\n")
     with ScriptedOllama(lambda rule, sentence: 0.9) as ollama:
         monkeypatch.setenv("OLLAMA_HOST", ollama.host)
         first, second = project.json("check", "a.md")["findings"]
-        project.kei("feedback", first["id"], "right")
-        project.kei("feedback", second["id"], "wrong")
-        project.kei("check", "-", stdin="Hello.\n")
-    assert "Breaks it: Simply tap it.\n  Keeps it: Then simply" in prompt_text(ollama.bodies()[-1])
+    project.kei("feedback", first["id"], "right")
+    project.kei("feedback", second["id"], "wrong")
+    project.kei("check", "-", "--model", "folder:requests", stdin="Hello.\n")
+    requests = "".join(path.read_text("utf-8") for path in project.root.glob("requests/*"))
+    assert "Breaks it: Simply tap it.\n  Keeps it: Then simply" in requests
 
 
 def test_repeating_a_check_neither_adds_nor_drops_rows(project):

@@ -1,4 +1,5 @@
 import base64
+import json
 import math
 import os
 import subprocess
@@ -32,6 +33,11 @@ def ollama(scripted):
 
 def prompt(text="Is it?", model=MODEL, window=4096, seconds=60):
     return ChatRequest(model, text, "", window, seconds)
+
+
+def ask_for_json(ollama, model=MODEL, seconds=60):
+    reply = ollama.chat(model, "Is it?", schema=SCHEMA, window=4096, max_tokens=10, seconds=seconds)
+    return json.loads(reply.text)
 
 
 class MockedNetwork:
@@ -174,7 +180,7 @@ def test_an_embedding_that_never_ends_times_out(scripted, ollama):
 
 def test_a_request_disables_truncation_and_respects_the_context_length(scripted, ollama):
     scripted.script = lambda body: chat_reply("{}")
-    assert ollama.chat_json(prompt(model=ModelInfo("m", "d", context=2048)), SCHEMA, 10) == {}
+    assert ask_for_json(ollama, ModelInfo("m", "d", context=2048)) == {}
     (body,) = scripted.bodies()
     assert (body["truncate"], body["shift"], body["options"]["num_ctx"]) == (False, False, 2048)
 
@@ -216,25 +222,25 @@ def test_examples_are_sent_as_turns_before_the_question(scripted, ollama):
 def test_an_unusable_reply_is_refused(scripted, ollama, reply, error, message):
     scripted.script = lambda body: reply
     with pytest.raises(error, match=message):
-        ollama.chat_json(prompt(), SCHEMA, 10)
+        ask_for_json(ollama)
 
 
 @pytest.mark.parametrize("fault", [HANG, TRICKLE])
 def test_a_reply_that_never_ends_times_out(scripted, ollama, fault):
     scripted.script = lambda body: fault
     with pytest.raises(ModelTimeoutError):
-        ollama.chat_json(prompt(seconds=0.2), SCHEMA, 10)
+        ask_for_json(ollama, seconds=0.2)
 
 
 def test_complete_json_followed_by_padding_is_accepted(scripted, ollama):
     scripted.script = lambda body: chat_reply('{"a": 1}' + "\n" * 40, done_reason="length")
-    assert ollama.chat_json(prompt(), SCHEMA, 10) == {"a": 1}
+    assert ask_for_json(ollama) == {"a": 1}
 
 
 def test_a_crashed_runner_is_retried(scripted, ollama):
     replies = iter([(500, {"error": "runner crashed"}), chat_reply("{}")])
     scripted.script = lambda body: next(replies)
-    assert ollama.chat_json(prompt(), SCHEMA, 10) == {}
+    assert ask_for_json(ollama) == {}
 
 
 @pytest.mark.parametrize("status", [429, 502, 503])
@@ -329,8 +335,6 @@ def test_a_model_that_always_thinks_cannot_be_the_judge(scripted, ollama, reply)
     scripted.script = lambda body: reply
     with pytest.raises(ModelUnavailableError, match=r"always thinks.*cannot be the judge"):
         ollama.yes_probability(prompt())
-    with pytest.raises(ModelUnavailableError, match="cannot be the judge"):
-        ollama.chat_json(prompt(), SCHEMA, 10)
 
 
 def serve_template(network, rendered):

@@ -15,7 +15,13 @@ from typing import get_args
 from kei_pipeline.check.compile.batches import MAX_SECTION_CHARACTERS, RuleToCompile
 from kei_pipeline.llm.providers import CompletionRequest
 from kei_pipeline.records import Category
-from kei_pipeline.rulebook.guards.guard import COMMIT_PARTS, KINDS, LIMIT_KEYS, PATH_EVENTS
+from kei_pipeline.rulebook.guards.guard import (
+    COMMIT_PARTS,
+    KINDS,
+    LIMIT_KEYS,
+    PATH_EVENTS,
+    TEXT_KINDS,
+)
 from kei_pipeline.rulebook.guards.languages import AST_GREP_LANGUAGES
 from kei_pipeline.rulebook.guards.question import TRIGGER_KEYS
 from kei_pipeline.text.display import shorten_to_one_line
@@ -53,7 +59,11 @@ _GUARD_PROPERTIES = {
     **dict.fromkeys(("match_case", "in_code", "whole_text", "as_written", "code_only"), _FLAG),
     **dict.fromkeys(("ask", "partial"), _FLAG),
 }
-_QUESTION_PROPERTIES = {"text": _STRING} | {key: _GUARD_PROPERTIES[key] for key in TRIGGER_KEYS}
+_QUESTION_PROPERTIES = {
+    "text": _STRING,
+    **{key: _GUARD_PROPERTIES[key] for key in TRIGGER_KEYS},
+    "kind": _value_or_array_schema({"enum": list(TEXT_KINDS)}),
+}
 _ENTRY_PROPERTIES = {
     "rule": _value_or_array_schema(_STRING),
     "guards": _array_of_objects(_GUARD_PROPERTIES, "kind", "bad", "good"),

@@ -137,15 +137,14 @@ class Calibrator:
     def run(self, pool: JudgeServerPool, budget: float, progress: ProgressCallback) -> Calibration:
         """Ask the questions that have no saved answer, and stop early for a model at chance."""
         for result in pool.answer_shards(self._list_shards(progress), budget):
-            verdicts = dict(result.answered)
+            verdicts = result.answered
             for case in self._cases:
                 if (verdict := verdicts.get(case.item)) is not None:
                     found = (each.probability for each in verdict if each.sentence == case.sentence)
                     self._scores[case.key] = max(found, default=0.0)
             if verdicts:
                 self._save_scores()
-            if result.failure == "reply":
-                self.bad_reply = result.reason
+            self.bad_reply = result.reply_error or self.bad_reply
         return self.result
 
     def _list_shards(self, progress: ProgressCallback) -> Iterator[JudgeShard]:

@@ -82,12 +82,11 @@ class JudgePlan:
         return group_into_shards(items, self._model, self._builder.window)
 
     def add_result(self, result: JudgeShardResult) -> None:
-        for item, verdict in result.answered:
+        for item, verdict in result.answered.items():
             self._chunks[item.chunk_key].verdicts[item.question.key] = verdict
-        self.done += len(result.verdicts)
-        if result.failure == "reply":
-            for item in result.unanswered:
-                self._chunks[item.chunk_key].failures[item.question.key] = result.reason
+            self.done += 1
+        for item in result.failed:
+            self._chunks[item.chunk_key].failures[item.question.key] = result.reply_error
 
     def list_candidates(self, min_probability: float) -> Iterator[Finding]:
         """Yield a finding for each likely violation. Its confidence is not calibrated yet."""

@@ -3,6 +3,7 @@
 Nothing here needs the store or the workspace, so a remote worker can use it.
 """
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
@@ -11,7 +12,7 @@ from functools import partial
 from statistics import median
 
 from kei_pipeline.check.judge.batch import answer_batch
-from kei_pipeline.check.judge.shards import JudgeShard, JudgeShardResult, Verdict
+from kei_pipeline.check.judge.shards import JudgeItem, JudgeShard, JudgeShardResult, Verdict
 from kei_pipeline.check.judge.yes_no import answer_yes_or_no
 from kei_pipeline.llm.parallel import run_in_background, wait_for_first
 from kei_pipeline.llm.providers import JudgeServer, StrongModel
@@ -63,37 +64,42 @@ class JudgeServerPool:
                 return
             future = wait_for_first(running)
             (server, started), result = running.pop(future), future.result()
-            if result.verdicts:
-                self._seconds_per_item.append((time.monotonic() - started) / len(result.verdicts))
-            if result.failure == "server":
+            if result.server_error:
                 self.servers.remove(server)
-                self.errors.append(result.reason)
-                retries.append(replace(result.shard, items=result.unanswered))
+                self.errors.append(result.server_error)
+                retries.append(replace(result.shard, items=result.unasked))
             else:
                 idle.append(server)
+                self._seconds_per_item.append((time.monotonic() - started) / len(result.verdicts))
             yield result
 
 
 def judge_shard_on_server(
-    shard: JudgeShard, server: JudgeServer, deadline: float = float("inf")
+    shard: JudgeShard, server: JudgeServer, deadline: float = math.inf
 ) -> JudgeShardResult:
     """Answer a shard's items, but start no further call after the deadline, a monotonic time."""
-    verdicts: list[Verdict] = []
-    try:
-        if isinstance(server, StrongModel):
-            return JudgeShardResult(shard, tuple(answer_batch(shard.items, server)))
-        for item in shard.items:
-            verdicts.append(answer_yes_or_no(item, shard, server, CALL_TIMEOUT_SECONDS))
-            if time.monotonic() >= deadline:
-                break
-    except BadModelReplyError as error:
-        return JudgeShardResult(shard, tuple(verdicts), "reply", error.message)
-    except ModelTimeoutError:
-        reason = (
-            f"{server.name} is too slow: one question took over {CALL_TIMEOUT_SECONDS:g} s;"
-            " use a smaller model or a faster machine, or restart it if it is stuck"
-        )
-        return JudgeShardResult(shard, tuple(verdicts), "server", reason)
-    except ModelError as error:
-        return JudgeShardResult(shard, tuple(verdicts), "server", error.message)
-    return JudgeShardResult(shard, tuple(verdicts))
+    verdicts: list[Verdict | None] = []
+    reply_error = server_error = ""
+    calls = [[item] for item in shard.items] if shard.model.in_ollama else [list(shard.items)]
+    for items in calls:
+        try:
+            verdicts += _answer(items, shard, server)
+        except BadModelReplyError as error:
+            verdicts += [None] * len(items)
+            reply_error = error.message
+        except ModelTimeoutError:
+            server_error = (
+                f"{server.name} is too slow: one question took over {CALL_TIMEOUT_SECONDS:g} s;"
+                " use a smaller model or a faster machine, or restart it if it is stuck"
+            )
+        except ModelError as error:
+            server_error = error.message
+        if server_error or time.monotonic() >= deadline:
+            break
+    return JudgeShardResult(shard, tuple(verdicts), reply_error, server_error)
+
+
+def _answer(items: list[JudgeItem], shard: JudgeShard, server: JudgeServer) -> list[Verdict]:
+    if isinstance(server, StrongModel):
+        return answer_batch(items, server)
+    return [answer_yes_or_no(item, shard, server, CALL_TIMEOUT_SECONDS) for item in items]

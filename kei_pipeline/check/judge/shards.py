@@ -5,7 +5,7 @@ Shards and results are plain values, so a machine without the store can answer a
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from kei_pipeline.hashing import digest
 from kei_pipeline.llm.ollama import ModelInfo
@@ -90,19 +90,26 @@ Verdict = tuple[ViolationCandidate, ...]
 
 @dataclass(frozen=True, slots=True)
 class JudgeShardResult:
-    """The verdicts on a shard's first items, and the failure that prevented the others."""
+    """The verdicts on a shard's first items. The time or the server ran out for any others."""
 
     shard: JudgeShard
-    verdicts: tuple[Verdict, ...]
-    failure: Literal["reply", "server"] | None = None
-    reason: str = ""
+    verdicts: tuple[Verdict | None, ...]
+    """None for an item whose reply cannot be used."""
+    reply_error: str = ""
+    server_error: str = ""
 
     @property
-    def answered(self) -> Iterator[tuple[JudgeItem, Verdict]]:
-        return zip(self.shard.items, self.verdicts, strict=False)
+    def answered(self) -> dict[JudgeItem, Verdict]:
+        pairs = zip(self.shard.items, self.verdicts, strict=False)
+        return {item: verdict for item, verdict in pairs if verdict is not None}
 
     @property
-    def unanswered(self) -> tuple[JudgeItem, ...]:
+    def failed(self) -> list[JudgeItem]:
+        pairs = zip(self.shard.items, self.verdicts, strict=False)
+        return [item for item, verdict in pairs if verdict is None]
+
+    @property
+    def unasked(self) -> tuple[JudgeItem, ...]:
         return self.shard.items[len(self.verdicts) :]
 
 
@@ -129,6 +136,6 @@ def load_verdicts(store: Store, chunk_key: str) -> dict[str, Verdict]:
 
 def save_verdicts(store: Store, result: JudgeShardResult) -> None:
     """Cache verdicts in a short transaction, so that no lock is held while a model works."""
-    if result.verdicts:
+    if answered := result.answered:
         with store.transaction():
-            save_cached_verdicts(store, {item.key: verdict for item, verdict in result.answered})
+            save_cached_verdicts(store, {item.key: verdict for item, verdict in answered.items()})

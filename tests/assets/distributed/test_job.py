@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.cluster import TIMEOUT_SECONDS, start_cluster
 from kei_pipeline.rulebook.open_store import open_workspace_store
-from tests.scripted_ollama import DIE, HANG, ScriptedOllama, is_self_test
+from tests.scripted_ollama import DIE, HANG, ScriptedOllama, is_calibration
 from tests.support import KEI
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -67,7 +67,7 @@ def test_a_worker_whose_ollama_fails_leaves_the_work_to_another(
     with ScriptedOllama() as broken:
         broken.script = lambda body: failed.set() or DIE
         ollama.script = lambda body: (
-            None if is_self_test(body) or failed.wait(TIMEOUT_SECONDS) else DIE
+            None if is_calibration(body) or failed.wait(TIMEOUT_SECONDS) else DIE
         )
         bad, good = services.start_workers(MODEL, [broken.host, ollama.host])
         ignored = f"redis://127.0.0.1:{closed_port}/0"

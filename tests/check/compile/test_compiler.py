@@ -113,6 +113,41 @@ def test_a_failure_goes_back_for_repair(model, project, change, problem):
     assert len(model.answer(tone={"guards": [BLAME]}).compile()["guarded"]) == 1
 
 
+PROMISE = {"text": "Does it name a day?", "kind": "prose", "terms": ["by"], "bad": ["By May."]}
+
+
+def test_a_rule_for_the_judge_gets_a_question_with_a_trigger(model, project):
+    model.compile()
+    tone = {"guards": [BLAME | {"partial": True}], "skip": True}
+    result = model.answer(tone=tone, dates=JUDGEMENT | {"questions": [PROMISE]}).compile()
+    assert result["questions"] == result["judgement"]
+    skipped, asked = model.entries()["question"]
+    assert (skipped["skip"], asked["text"], asked["terms"]) == (True, PROMISE["text"], ["by"])
+    assert (model.compile()["pending"], project.json("build")["warnings"]) == ([], [])
+
+
+def test_a_trigger_that_misses_its_example_goes_back_for_repair(model):
+    model.compile("team::dates")
+    question = PROMISE | {"bad": ["On Monday."]}
+    model.answer(dates=JUDGEMENT | {"questions": [question]}).compile("team::dates")
+    (repair,) = model.open_requests().values()
+    assert "question 1: it misses its bad example 'On Monday.'" in repair
+
+
+def test_an_earlier_judgement_is_kept_and_gets_its_question_which_follows_the_rule(model, project):
+    judgement = '[[judgement]]\nrule = "team::dates"\nwhy = "Ours."\n'
+    project.write("guards.toml", judgement)
+    for rules, text in ((RULES, "First?"), (RULES.replace("y date.", "y date. Ask."), "Second?")):
+        project.write("rules/team.md", rules)
+        model.compile("team::dates")
+        (request,) = model.open_requests().values()
+        assert "Its guards are decided" in request
+        answer = {"guards": [BLAME], "questions": [PROMISE | {"text": text}]}
+        assert model.answer(dates=answer).compile("team::dates")["guarded"] == []
+        assert project.read("guards.toml").startswith(judgement)
+        assert [question["text"] for question in model.entries()["question"]] == [text]
+
+
 def test_it_gives_up_after_three_rounds_unless_retry_is_given(model):
     model.compile("team::tone")
     for _ in range(3):

@@ -18,6 +18,17 @@ def test_prose_is_split_by_paragraph_and_a_heading_joins_the_next():
     ]
 
 
+def test_small_chunks_are_sentences_and_short_hunks():
+    chunks = split_into_chunks(CheckTarget("a.md", "# Title\n\nOne. Two.\n"), 4000, small=True)
+    assert [(c.text_type, c.text) for c in chunks] == [
+        ("heading", "Title"),
+        ("prose", "One."),
+        ("prose", "Two."),
+    ]
+    code = CheckTarget("a.py", "def a():\n" + "    total += price\n" * 60, "code", "python")
+    assert [len(split_into_chunks(code, 4000, small=small)) for small in (False, True)] == [1, 2]
+
+
 def test_a_code_fence_under_a_list_is_skipped():
     text = (CASES / "fence-under-list/rules/backups.md").read_text(encoding="utf-8")
     sentences = [

@@ -9,16 +9,13 @@ import pytest
 from kei_pipeline.check.checker import Checker
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.rulebook.open_store import open_synced_store
-from tests.scripted_ollama import (
-    DIE,
-    HANG,
-    ScriptedOllama,
-    allowed_rule_ids,
-    chat_reply,
-    is_self_test,
-    prompt_text,
-)
+from tests.scripted_ollama import DIE, HANG, ScriptedOllama, chat_reply, is_calibration, prompt_text
 from tests.support import CASES
+
+
+@pytest.fixture
+def short_timeout(monkeypatch):
+    monkeypatch.setattr("kei_pipeline.check.judge.pool.CALL_TIMEOUT_SECONDS", 2)
 
 
 def reasons(report):
@@ -32,12 +29,12 @@ def assert_unchecked(report, message):
 
 
 def fail_after(calls, fault):
-    """Return a script that answers the self-test and this many other calls, and then fails."""
+    """Return a script that answers the calibration and this many other calls, and then fails."""
     counter = itertools.count()
-    return lambda body: None if is_self_test(body) or next(counter) < calls else fault
+    return lambda body: None if is_calibration(body) or next(counter) < calls else fault
 
 
-def pass_the_self_test(project):
+def calibrate(project):
     project.kei("check", "-", stdin="")
 
 
@@ -59,29 +56,28 @@ def test_with_the_model_off_no_server_is_asked(note, ollama):
 
 @pytest.mark.parametrize("tested", [True, False])
 @pytest.mark.parametrize("reply", ["prose.json", "wrong-shape.json"])
-def test_a_reply_that_ignores_the_schema_leaves_rules_unchecked(project, ollama, reply, tested):
+def test_a_reply_that_is_no_answer_leaves_rules_unchecked(project, ollama, reply, tested):
     project.copy(CASES / "schema-ignored")
     if tested:
-        pass_the_self_test(project)
+        calibrate(project)
     ollama.script = lambda body: json.loads(project.read(f"replies/{reply}"))
     report = project.json("check", "input/note.md")
-    assert_unchecked(report, "does not match the requested schema")
+    assert_unchecked(report, "neither yes nor no")
     assert (report["findings"], report["coverage"], report["unchecked"][0]["rules"]) == ([], 0, 1)
 
 
-@pytest.mark.parametrize(
-    "violation",
-    [{"rule": "made-up"}, {"sentence": 0}, {"sentence": 99}, {"sentence": "1"}, {"why": None}],
-    ids=str,
-)
-def test_one_invalid_violation_invalidates_the_reply(note, ollama, violation):
-    def script(body):
-        entry = {"rule": allowed_rule_ids(body)[0], "sentence": 1, "why": ""} | violation
-        return chat_reply(json.dumps({"violations": [entry]}))
+def test_a_bad_reply_about_one_sentence_does_not_stop_the_others(note, ollama):
+    ollama.script = lambda body: chat_reply("Hm.") if "Uploads" in prompt_text(body) else None
+    report = note.json("check", "note.md")
+    assert_unchecked(report, "neither yes nor no")
+    assert len(report["findings"]) == 2
 
-    pass_the_self_test(note)
-    ollama.script = script
-    assert_unchecked(note.json("check", "note.md"), "does not match the requested schema")
+
+def test_a_model_that_always_thinks_gets_one_message_after_one_call(note, ollama):
+    thinking = {"role": "assistant", "content": "", "thinking": "We"}
+    ollama.script = lambda body: {"message": thinking, "done": True, "done_reason": "length"}
+    assert note.kei("check", "note.md").output.count("cannot be the judge") == 1
+    assert len(ollama.bodies()) == 1
 
 
 def test_an_over_long_text_is_split_so_that_its_first_line_is_judged(project, ollama):
@@ -102,82 +98,71 @@ def test_a_truncated_or_refused_prompt_leaves_rules_unchecked(project, ollama, r
 
 
 def test_a_rule_too_long_for_the_window_does_not_affect_other_rules(note, ollama):
-    ollama.context = 1024
+    ollama.context = 1500
     note.write("rules/long.md", "## Long\n\nAlways mention " + "every depot and " * 300 + "me.\n")
     report = note.json("check", "note.md")
     assert_unchecked(report, "too long")
     assert (report["unchecked"][0]["rules"], len(report["findings"])) == (1, 2)
 
 
-def test_findings_are_hidden_by_default_after_a_failed_self_test(note, ollama):
-    ollama.passes_self_test, ollama.judge = False, lambda rule, sentence: 0.9
-    report = note.json("check", "-", stdin="Hello.\n")
-    assert_unchecked(report, "failed its self-test")
-    assert (report["findings"], report["hidden"]) == ([], 2)
-    assert "2 hidden" in note.kei("check", "-", stdin="Hello.\n").stdout
-    shown = note.json("check", "-", "--show-hidden", stdin="Hello.\n")
-    assert_unchecked(shown, "failed its self-test")
-    assert len(shown["findings"]) == 2
-
-
-def test_a_model_that_never_finds_anything_does_not_pass_a_text(note, ollama):
-    ollama.passes_self_test = False
-    assert_unchecked(note.json("check", "-", stdin="Hello.\n"), "failed its self-test")
-
-
-def test_an_unfinished_self_test_says_why_and_resumes(note, ollama):
-    ollama.script = lambda body: chat_reply("Hm.") if is_self_test(body) else None
-    report = note.json("check", "note.md")
-    assert_unchecked(report, "self-test of qwen2.5:7b is unfinished: qwen2.5:7b gave a bad reply")
-    assert report["hidden"] == 1
-    ollama.script = lambda body: None
-    assert len(note.json("check", "note.md")["findings"]) == 2
-
-
 def test_rules_beyond_the_budget_are_unchecked_until_the_next_check(many_rules, ollama):
-    pass_the_self_test(many_rules)
-    ollama.script = lambda body: time.sleep(0.2)
-    report = many_rules.json("check", "note.md", "--budget", 1)
-    assert "budget of 1 s" in reasons(report)
+    calibrate(many_rules)
+    ollama.script = lambda body: time.sleep(0.05)
+    report = many_rules.json("check", "note.md", "--budget", 0.2)
+    assert "budget of 0.2 s" in reasons(report)
     assert 1 / 43 < report["coverage"] < 1
     assert report["grade"] is not None
+    assert report["secondsLeft"] >= 0.05 * (4 * 42 - len(ollama.questions))
     ollama.script = lambda body: None
     assert many_rules.json("check", "note.md")["coverage"] == 1
-    assert len(ollama.questions) <= 12 + 1 + 2  # batches, a confirmation, and the interrupted calls
+    assert len(ollama.questions) == 4 * 42
 
 
-@pytest.mark.parametrize(("fault", "message"), [(DIE, "stopped in mid-reply"), (HANG, "timed out")])
-def test_a_server_that_fails_midway_loses_no_verdict(note, ollama, fault, message):
-    pass_the_self_test(note)
-    ollama.script = fail_after(2, fault)
+def test_a_call_that_outlasts_the_budget_is_kept_and_the_model_is_called_slow(note, ollama):
+    calibrate(note)
+    ollama.script = lambda body: time.sleep(0.5)
+    shown = note.kei("check", "-", "--budget", 0.2, stdin="You broke it: an error.\n").stdout
+    assert "Do not blame the reader" in shown
+    assert "The model is too slow for the budget; at this rate the rest takes" in shown
+    assert len(ollama.questions) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [(DIE, "stopped in mid-reply"), (HANG, "is too slow")]
+)
+def test_a_server_that_fails_midway_loses_no_verdict(note, ollama, short_timeout, fault, message):
+    calibrate(note)
+    ollama.script = fail_after(7, fault)
     note.write("other.md", "Hello.\n")
-    report = note.json("check", "note.md", "other.md", "--budget", 1)
+    report = note.json("check", "note.md", "other.md")
     assert_unchecked(report, message)
     assert [entry["path"] for entry in report["unchecked"]] == ["note.md", "other.md"]
-    assert (len(report["findings"]), len(ollama.questions)) == (2, 3)
+    assert (len(report["findings"]), len(ollama.questions)) == (2, 8)
     ollama.script = lambda body: None
     ollama.requests.clear()
     assert note.json("check", "note.md")["coverage"] == 1
     assert len(ollama.bodies()) == 1
 
 
-def test_a_hang_is_waited_for_once_however_many_texts_follow(note, ollama):
+def test_a_hang_is_waited_for_once_however_many_texts_follow(note, ollama, short_timeout):
     ollama.script = lambda body: HANG
-    workspace = note.workspace.with_settings(budget=1)
+    workspace = note.workspace
     with open_synced_store(workspace) as (store, _):
         checker = Checker(store, workspace)
         for text in ("One.", "Two."):
-            assert_unchecked(checker.check([CheckTarget("a.md", text)]).as_json(), "timed out")
+            assert_unchecked(checker.check([CheckTarget("a.md", text)]).as_json(), "is too slow")
     assert len(ollama.bodies()) == 1
 
 
 @pytest.mark.parametrize("fault", [None, DIE, HANG, (500, {"error": "out of memory"})], ids=str)
-def test_several_hosts_share_the_work_and_survive_a_loss(many_rules, ollama, monkeypatch, fault):
-    pass_the_self_test(many_rules)
+def test_several_hosts_share_the_work_and_survive_a_loss(
+    many_rules, ollama, short_timeout, monkeypatch, fault
+):
+    calibrate(many_rules)
     with ScriptedOllama(ollama.judge) as second:
         second.script = fail_after(0, fault)
         monkeypatch.setenv("KEI_OLLAMA_HOSTS", f"{second.host},{ollama.host}")
-        report = many_rules.json("check", "note.md", "--budget", 2)
+        report = many_rules.json("check", "note.md")
     assert (report["coverage"], len(report["findings"])) == (1, 2)
     assert report["grade"] is not None
     assert ollama.questions

@@ -256,3 +256,19 @@ def test_model_findings_arrive_with_a_later_event_without_blocking(project, monk
     assert "page.md:5: “The new password is in the wiki.”" in context
     assert context.count("page.md:") == 1
     assert run_hook(project, prompt_event("Go")) == ""
+
+
+def test_the_model_judges_only_the_sentence_that_an_edit_changed(project, monkeypatch):
+    monkeypatch.setattr("kei_pipeline.app.hooks.model_queue._start_worker", lambda workspace: None)
+    line = "Sign in. Ask for the key.\n"
+    page = project.write("page.md", f"{line}\nOr else:\n\n{line}")
+    edit = {
+        "old_string": "else:\n\nSign in. Wait.",
+        "new_string": "else:\n\nSign in. Ask for the key.",
+    }
+    run_hook(project, edit_event(page, "Edit", **edit), flags=())
+    with ScriptedOllama(lambda rule, sentence: 0.9) as server:
+        monkeypatch.setenv("OLLAMA_HOST", server.host)
+        project.kei("hook", "--work")
+    assert {text for _, text in server.questions} == {"Ask for the key."}
+    assert run_hook(project, prompt_event("Go")).count("page.md:") == 1

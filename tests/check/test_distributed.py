@@ -74,7 +74,7 @@ def test_lost_shards_are_sent_again_unchanged(docs, worker_server):
 
 
 def test_a_bad_reply_is_left_to_the_check(docs, worker_server):
-    worker_server.script = lambda body: chat_reply("no JSON")
+    worker_server.script = lambda body: chat_reply("Hm.")
     assert collect_worker_verdicts(
         docs.workspace, worker(worker_server), 100
     ) == WorkerDispatchCounts(shards=6, rounds=1)

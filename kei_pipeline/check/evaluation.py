@@ -237,7 +237,7 @@ class _CheckerEvaluator:
             chunks = split_into_chunks(target, guide.settings.window // 3, small=True)
             triggered = set().union(*(keys for _, keys in questions.pair_with(chunks)))
             asked = (q for k, q in questions.by_key.items() if k in triggered or q.matches is None)
-            return [rule for question in asked for rule in question.cited_rules], False
+            return [rule for question in asked for rule in question.rules], False
 
         return self._run_layer("triggers", list_asked_rules, guide, cases)
 

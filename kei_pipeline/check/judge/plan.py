@@ -191,5 +191,5 @@ class JudgePlan:
             start, end = next(filter(asked.is_triggered_in, text_chunk.spans), text_chunk.span)
         location = (self.target.path, *self.target.layout.position(start))
         quote, why = self.target.text[start:end], candidate.why or _DEFAULT_WHY
-        for rule in asked.cited_rules:
+        for rule in asked.rules:
             yield Finding(rule, *location, quote, why, "model", candidate.probability)

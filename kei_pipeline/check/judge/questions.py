@@ -33,14 +33,9 @@ class TargetQuestion:
 
     question: RuleQuestion
     rules: list[Rule] = field(default_factory=list)
-    """The rules that it stands for."""
+    """The rules that it stands for. A finding cites each of them."""
     matches: list[Span] | None = None
     """The spans that its triggers match, or None if it is asked about the whole target."""
-
-    @property
-    def cited_rules(self) -> list[Rule]:
-        """The rules that a finding cites: the first of each section."""
-        return list({rule.fragment: rule for rule in reversed(self.rules)}.values())[::-1]
 
     def add(self, rule: Rule, matches: list[Span] | None) -> None:
         if rule not in self.rules:

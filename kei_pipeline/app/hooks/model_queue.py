@@ -76,7 +76,9 @@ def pop_model_findings(workspace: LazyWorkspace, event: HookEvent) -> str:
     for finding in _pop_entries(workspace, MODEL_FINDINGS_FOLDER, prefix):
         with suppress(KeiError):
             text = read_text(workspace.opened.locate(finding["path"]), finding["path"])
-            if (start := text.find(finding["passage"])) >= 0:
+            # A sentence is not judged again if only its neighbours have changed.
+            starts = (text.find(finding[key]) for key in ("passage", "quote") if key in finding)
+            if (start := next((each for each in starts if each >= 0), None)) is not None:
                 line = text.count("\n", 0, start) + 1
                 items.append(f"{finding['path']}:{line}: {finding['said']}")
     return messages.format_list(messages.MODEL_TITLE, items)
@@ -156,7 +158,8 @@ def _check_with_model(workspace: LazyWorkspace, listener: str, path: str, edits:
     for finding in check_targets(workspace.opened, [target]).findings:
         if finding.by == "model":
             passage = finding.quote.join(target.surrounding_text(finding))
-            entry = {"path": path, "passage": passage, "said": messages.explain_finding(finding)}
+            said = messages.explain_finding(finding)
+            entry = {"path": path, "passage": passage, "quote": finding.quote, "said": said}
             _write_entry(workspace, MODEL_FINDINGS_FOLDER, listener, entry)
 
 

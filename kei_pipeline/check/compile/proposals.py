@@ -5,6 +5,7 @@ The error messages here are sent back to the model as part of the next prompt.
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -59,6 +60,8 @@ def parse_guard_proposal(item: RuleToCompile, answer: Mapping[str, Any]) -> Guar
     """Return the proposal in an answer, or raise a `KeiError` that says what to repair."""
     answer = _drop_empty_values(answer)
     if not item.needs_guard:
+        if not answer:
+            raise KeiError("it gives neither `questions` nor `skip` for this rule")
         return GuardProposal(item, questions=_parse_questions(item, answer))
     guards, judgement = (
         list(map(parse_guard, _get_tables(answer, "guards"))),
@@ -70,14 +73,19 @@ def parse_guard_proposal(item: RuleToCompile, answer: Mapping[str, Any]) -> Guar
         guards += item.derived
     if not guards and not isinstance(judgement, str) and item.needs_answer:
         raise KeiError("it gives neither `guards` nor `judgement` for this rule")
-    is_judged = item.needs_question and all(guard.partial for guard in guards)
+    questions: tuple[Question, ...] = ()
+    if item.needs_question and not guards:
+        questions = _parse_questions(item, answer)
+    elif item.needs_question and all(guard.partial for guard in guards):
+        with suppress(KeiError):  # the guards are kept, and the next run asks for the questions
+            questions = _parse_questions(item, answer)
     return GuardProposal(
         item,
         tuple(guards),
         str(judgement or ""),
         replaces_derived=bool(item.derived) and answer.get("derived") in ("keep", "drop"),
         suggestions=_read_rule_suggestions(answer),
-        questions=_parse_questions(item, answer) if is_judged else (),
+        questions=questions,
     )
 
 

@@ -28,7 +28,7 @@ from kei_pipeline.llm.ollama import ModelInfo
 from kei_pipeline.llm.providers import open_judge_servers
 from kei_pipeline.llm.types import ModelUnavailableError
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import ProgressCallback
+from kei_pipeline.records import ProgressCallback, TargetKind
 from kei_pipeline.sources.read_file import read_json
 from kei_pipeline.workspace import Workspace, user_cache_folder
 
@@ -89,6 +89,9 @@ class Calibration:
             f" {FALSE_FINDINGS_PER_100} false finding per 100 questions"
         )
 
+    def get_cutoff(self, kind: TargetKind) -> Cutoff:
+        return self.code if kind == "code" else self.prose
+
     def as_json(self) -> dict[str, Any]:
         cutoffs = {"prose": self.prose, "code": self.code} if self.status == "passed" else {}
         return {"model": self.model, "status": self.status} | {
@@ -132,12 +135,14 @@ class Calibrator:
         if left := {case.item for case in self._cases if case.key not in self._scores}:
             return Calibration(name, "unfinished", questions_left=len(left))
         prose, code = (self._find_cutoff(is_code) for is_code in (False, True))
-        return Calibration(name, "passed" if prose.recall or code.recall else "chance", prose, code)
+        return Calibration(name, "passed", prose, code)
 
     def run(self, pool: JudgeServerPool, budget: float, progress: ProgressCallback) -> Calibration:
         """Ask the questions that have no saved answer, and stop early for a model at chance."""
         for result in pool.answer_shards(self._list_shards(progress), budget):
             verdicts = result.answered
+            if verdicts:  # the model can answer, so a question that it cannot counts as a "no"
+                verdicts |= dict.fromkeys(result.failed, ())
             for case in self._cases:
                 if (verdict := verdicts.get(case.item)) is not None:
                     found = (each.probability for each in verdict if each.sentence == case.sentence)

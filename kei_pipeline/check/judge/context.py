@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from operator import attrgetter
 
 from kei_pipeline.check.judge import batch, yes_no
@@ -59,13 +59,15 @@ class JudgeContextBuilder:
     ) -> None:
         self.window = model.limit_window(window)
         self._store, self._related, self._model, self._ranker = store, related, model, ranker
-        self._collect_removed = cache(self._collect_sentences)
 
     def split_target(self, target: CheckTarget) -> list[TextChunk]:
-        """Return the chunks, except those that a change only moved, or left on a changed line."""
-        removed = self._collect_removed(target.removed)
-        chunks = self._split(target)
-        return [each for each in chunks if not removed.issuperset(map(str.strip, each.sentences))]
+        """Return the chunks, except those that a change only moved within the file."""
+        split = partial(split_into_chunks, max_bytes=self.window // 3, small=self._model.in_ollama)
+        former = (
+            chunk for old in target.removed if old.path == target.path for chunk in split(old)
+        )
+        moved = {sentence for chunk in former for sentence in chunk.sentences}
+        return [chunk for chunk in split(target) if not moved.issuperset(chunk.sentences)]
 
     def build_chunk(self, target: CheckTarget, text_chunk: TextChunk) -> ChunkToJudge:
         """Return the part of a chunk that its cache key depends on: all but the commits."""
@@ -130,13 +132,6 @@ class JudgeContextBuilder:
                 ),
                 left_out={reason: count for reason, count in left_out.items() if count},
             )
-
-    def _split(self, target: CheckTarget) -> list[TextChunk]:
-        return split_into_chunks(target, self.window // 3, small=self._model.in_ollama)
-
-    def _collect_sentences(self, targets: tuple[CheckTarget, ...]) -> frozenset[str]:
-        chunks = (chunk for target in targets for chunk in self._split(target))
-        return frozenset(sentence.strip() for chunk in chunks for sentence in chunk.sentences)
 
     def _select_decisions(self, target: CheckTarget, text_chunk: TextChunk) -> Pack[Decision]:
         """Select the decisions in force that fit in an eighth of the window."""

@@ -11,6 +11,7 @@ from kei_pipeline.check.judge.chunks import Span, TextChunk
 from kei_pipeline.check.judge.shards import RuleQuestion
 from kei_pipeline.check.scope import ApplicableRules
 from kei_pipeline.check.targets import STDIN, CheckTarget
+from kei_pipeline.limits import MAX_FINDINGS
 from kei_pipeline.records import Rule
 from kei_pipeline.rulebook.guards.checked_text import CheckedText
 from kei_pipeline.rulebook.guards.loading import load_questions
@@ -111,7 +112,7 @@ class QuestionSelector:
         """Rules that share a plain question are asked once, with the statement of the first."""
         if self._batches:
             return RuleQuestion(rule.id, self._state(rule), examples=self._format_examples(rule))
-        first = self._first_rule_by_text[question.text] if question.text else rule
+        first = self._first_rules[question.to_json()] if question.text else rule
         return RuleQuestion(first.id, self._state(first), question.text)
 
     def _state(self, rule: Rule) -> str:
@@ -140,9 +141,10 @@ class QuestionSelector:
         return dict(by_rule)
 
     @cached_property
-    def _first_rule_by_text(self) -> dict[str, Rule]:
+    def _first_rules(self) -> dict[str, Rule]:
+        """The first rule of each question, by its text and trigger."""
         written = reversed(self._written.items())
-        return {question.text: rule for rule, questions in written for question in questions}
+        return {each.to_json(): rule for rule, questions in written for each in questions}
 
     @cached_property
     def _headings(self) -> dict[str, str]:
@@ -163,4 +165,5 @@ def _find_matches(question: Question, target: CheckTarget, text: CheckedText) ->
     if not question.searches_text:
         return None
     hits = find_guard_violations(trigger, text) if may_violate_guard(trigger, text) else []
-    return [(hit.start, hit.end) for hit in hits]
+    stopped_early = len(hits) >= MAX_FINDINGS
+    return None if stopped_early else [(hit.start, hit.end) for hit in hits]

@@ -146,9 +146,12 @@ class JudgeSession:
         if unasked := plan.count_unasked_rules():
             unchecked[self._stop_reason()] = unasked
         answered_all = not unchecked
-        trusted = self.calibration.status == "passed"
+        trusted = self.calibration.get_cutoff(plan.target.kind).recall > 0
         if not trusted and (judged := plan.count_judged_rules()):
-            unchecked[f"{self._calibration_problem}; --show-hidden shows its findings"] = judged
+            problem = self._calibration_problem or (
+                f"in its calibration, {self._model.name} found no violation in this kind of text"
+            )
+            unchecked[f"{problem}; --show-hidden shows its findings"] = judged
         findings, near_misses = self._sort_candidates(plan)
         return JudgeResult(
             findings=tuple(findings),
@@ -163,7 +166,7 @@ class JudgeSession:
 
     def _sort_candidates(self, plan: JudgePlan) -> tuple[list[Finding], list[Finding]]:
         """Return the findings and the near misses, with calibrated confidences."""
-        usual = self.calibration.code if plan.target.kind == "code" else self.calibration.prose
+        usual = self.calibration.get_cutoff(plan.target.kind)
         lowest = usual.adjust(min([0, *self._feedback.values()]))
         findings: list[Finding] = []
         near_misses: list[Finding] = []

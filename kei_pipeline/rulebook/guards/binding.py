@@ -69,6 +69,8 @@ class RuleBoundGuardEntry:
                 self.rule.id, "", self.entry.line, QUESTION_ROW, self.question.to_json()
             )
         guard = self.guard._replace(partial=True) if self.guard and self.stale else self.guard
+        if guard and "compiled" in self.entry.keys:
+            guard = guard._replace(compiled=True)
         name = "final" if self.replaces_derived else "added"
         return GuardRow(self.rule.id, "", self.entry.line, name, guard.to_json() if guard else "")
 
@@ -98,7 +100,7 @@ def bind_guard_entries_to_rules(
             warnings.append(_unused_guard_warning(entry, found[0][0], error))
         for name, rule, fragment in found:
             stale = _is_guard_entry_stale(entry, fragment)
-            if stale and guard:
+            if stale and (guard or question not in (None, Question())):
                 warnings.append(_stale_guard_warning(entry, name, fragment))
             bound.append(RuleBoundGuardEntry(entry, rule, stale, guard, question))
     return bound, sorted(warnings, key=lambda warning: warning.line or 0)
@@ -219,7 +221,7 @@ def _unused_guard_warning(entry: GuardsFileEntry, name: object, error: KeiError)
 
 def _stale_guard_warning(entry: GuardsFileEntry, name: object, fragment: Fragment) -> Notice:
     advice = f'run `kei compile`, or review it and set written_for = "{fragment.body_sha}"'
-    message = f"guard for '{name}' is stale: the rule has changed; {advice}"
+    message = f"{entry.table} for '{name}' is stale: the rule has changed; {advice}"
     return Notice(GUARDS_FILE, entry.line, message)
 
 

@@ -17,7 +17,7 @@ PATH_EVENTS = ("edit", "create", "commit")
 LIMIT_KEYS = ("max_words", "max_chars", "max_lines")
 TEST_KEYS = ("terms", "pattern", *LIMIT_KEYS, "ast", "imports", "calls", "required", "must_match")
 UNVALIDATED_KEYS = ("rule", "written_for", "compiled", "statement", "category", "priority")
-"""`binding` reads the first two. `kei compile` writes the others for the reviewer."""
+"""`binding` reads the first three. `kei compile` writes the others for the reviewer."""
 
 _KINDS_BY_KEY = {
     **dict.fromkeys(("run", "before"), ("sequence",)),
@@ -73,6 +73,8 @@ class Guard(NamedTuple):
     bad: tuple[str, ...] = ()
     good: tuple[str, ...] = ()
     written_for: str = ""
+    compiled: bool = False
+    """Whether `kei compile` wrote it, and so looked for violations in every kind of text."""
 
     def reads(self, kind: str, language: str | None) -> bool:
         """Return whether the guard checks such a text. An unknown language matches any."""

@@ -56,7 +56,7 @@ class ActiveGuard(NamedTuple):
         guard = self.guard
         if guard.partial:
             return False
-        if guard.checks_actions:
+        if guard.checks_actions or guard.compiled:
             return True
         if guard.kind and kind not in guard.kind:
             # A rule about a call or a commit subject does not apply to any other text.

@@ -68,5 +68,7 @@ def parse_question(table: Mapping[str, Any]) -> Question:
         raise KeiError(f"'kind' must be one of {', '.join(TEXT_KINDS)}: the judge reads only text")
     if len(question.text) > MAX_QUESTION_CHARS:
         raise KeiError(f"'text' has more than {MAX_QUESTION_CHARS} characters")
+    if (trigger.unless or trigger.when) and not question.searches_text:
+        raise KeiError("'unless' and 'when' need a test to narrow, such as 'terms' or 'pattern'")
     verify_guard(trigger if question.searches_text else trigger._replace(bad=()))
     return question

@@ -134,6 +134,16 @@ def test_a_trigger_that_misses_its_example_goes_back_for_repair(model):
     assert "question 1: it misses its bad example 'On Monday.'" in repair
 
 
+def test_a_guard_is_kept_without_its_bad_question_which_is_asked_for_again(model):
+    model.compile("team::tone")
+    tone = {"guards": [BLAME | {"partial": True}], "questions": [PROMISE | {"bad": ["No."]}]}
+    assert len(model.answer(tone=tone).compile("team::tone")["guarded"]) == 1
+    model.compile("team::tone")
+    assert model.answer(tone={}).compile("team::tone")["left"] != []
+    (repair,) = model.open_requests().values()
+    assert "neither `questions` nor `skip`" in repair
+
+
 def test_an_earlier_judgement_is_kept_and_gets_its_question_which_follows_the_rule(model, project):
     judgement = '[[judgement]]\nrule = "team::dates"\nwhy = "Ours."\n'
     project.write("guards.toml", judgement)

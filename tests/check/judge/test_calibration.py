@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.scripted_ollama import chat_reply, is_calibration, parse_question
+from tests.scripted_ollama import chat_reply, is_calibration, parse_question, prompt_text
 from tests.support import Project
 
 
@@ -32,7 +32,7 @@ def test_one_confident_mistake_does_not_set_the_cutoff_and_code_has_its_own(note
         is_mistake = "Units" in rule and "40 cm" in text
         ollama.calibration = (
             0.99,
-            0.999 if is_mistake else 0.9 if "```" in str(body["messages"][-1]) else 0.6,
+            0.999 if is_mistake else 0.9 if "```" in prompt_text(body) else 0.6,
         )
 
     ollama.script = script
@@ -58,8 +58,8 @@ def test_doctor_and_check_say_what_to_expect(note, ollama):
     assert "cut-offs: 0.500 for prose, 0.500 for code" in note.kei("doctor").stdout
 
 
-@pytest.mark.parametrize("scores", [(0.9, 0.9), (0, 0), (0.2, 0.1)], ids=str)
-def test_a_model_at_chance_or_without_findings_is_hidden(note, ollama, scores):
+@pytest.mark.parametrize("scores", [(0.9, 0.9), (0, 0)], ids=str)
+def test_a_model_at_chance_is_hidden(note, ollama, scores):
     ollama.calibration = scores
     report = check(note)
     assert "no better than chance" in report["unchecked"][0]["reason"]
@@ -67,6 +67,22 @@ def test_a_model_at_chance_or_without_findings_is_hidden(note, ollama, scores):
     assert "1 hidden" in note.kei("check", "-", stdin="You broke it.\n").stdout
     shown = check(note, "You broke it.\n", "--show-hidden")
     assert (len(shown["findings"]), shown["coverage"] < 1) == (1, True)
+
+
+def test_a_model_is_not_trusted_on_a_kind_of_text_in_which_it_found_nothing(note, ollama):
+    def script(body):
+        ollama.calibration = (0.4 if "```" in prompt_text(body) else 0.99, 0.1)
+
+    ollama.script = script
+    assert check(note)["grade"] is not None
+    report = check(note, "x = 1\n", "--kind", "code")
+    assert "found no violation in this kind of text" in report["unchecked"][0]["reason"]
+    assert report["grade"] is None
+
+
+def test_one_question_that_never_gets_an_answer_does_not_block_it(note, ollama):
+    ollama.script = lambda body: chat_reply("Hm.") if "e.g. PDF" in prompt_text(body) else None
+    assert check(note)["calibration"]["prose"]["recall"] == 0.94
 
 
 def test_it_stops_as_soon_as_a_model_is_at_chance(note, ollama):

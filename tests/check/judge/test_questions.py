@@ -86,6 +86,32 @@ def test_rules_that_share_a_question_cost_one_call(team, ollama):
     assert len(ollama.questions) == 1
 
 
+def test_equal_questions_with_different_triggers_keep_their_own_rules(team, ollama):
+    team.write("rules/more.md", "## Tact\n\nNever accuse a customer.\n")
+    other = QUESTION.replace("team::tone", "more::tact") + 'terms = ["again"]\n'
+    team.write("guards.toml", other + QUESTION + 'terms = ["you"]\n')
+    findings = team.json("check", "docs/page.md")["findings"]
+    assert [finding["fragment"] for finding in findings] == ["team::tone"]
+
+
+def test_a_trigger_that_reaches_the_limit_of_matches_selects_everything(team, ollama):
+    team.write("guards.toml", QUESTION + 'pattern = "."\n')
+    report = team.json("check", "-", stdin="All is well today.\n\n" * 600 + "You broke it.\n")
+    assert len(report["findings"]) == 1
+
+
+@pytest.mark.parametrize(("keys", "count"), [("", 3), ('compiled = "0"', 0)])
+def test_a_compiled_guard_covers_its_rule_in_every_kind_of_text(team, ollama, keys, count):
+    team.write("guards.toml", f'[[guard]]\nrule = "team::tone"\ncalls = ["blame"]\n{keys}\n')
+    assert team.json("check", "docs/page.md")["coverage"] == 1
+    assert len(ollama.questions) == count
+
+
+def test_a_stale_question_is_reported(team):
+    team.write("guards.toml", QUESTION + 'written_for = "00000000"\n')
+    assert "question for 'team::tone' is stale" in team.json("build")["warnings"][0]["message"]
+
+
 def test_a_section_without_a_rule_can_have_a_question(team, ollama):
     team.write(
         "rules/team.md", "## Tone\n\nOur pages are free of blame.\n\n| A | B |\n|-|-|\n| c | d |\n"
@@ -114,6 +140,7 @@ def test_nothing_is_asked_about_a_rule_for_commands(team, ollama):
         ("kind = 'command'", "the judge reads only text"),
         ("pattern = '(?!a)'", "not valid RE2"),
         ("terms = ['you']\nbad = ['Oops.']", "misses its bad example"),
+        ("unless = 'x'", "need a test to narrow"),
         ("skip = 'yes'", "'skip' must be"),
     ],
 )

@@ -150,6 +150,18 @@ def test_only_the_sentences_that_a_change_wrote_are_judged(note, ollama):
     assert {text for _, text in ollama.questions} == {"Call us."}
 
 
+def test_text_from_another_file_and_code_with_new_indentation_are_judged(note, ollama):
+    note.write("old.md", "You broke it.\n\n" + "It stays.\n" * 9)
+    note.write("a.py", "if ready:\n    go()\n    stop()\n")
+    note.commit("Start")
+    note.write("old.md", "It stays.\n" * 9)
+    note.write("new.md", "You broke it.\n")
+    note.write("a.py", "if ready:\n    go()\nstop()\n")
+    note.git("add", "-A")
+    note.kei("check", "--staged")
+    assert {text for _, text in ollama.questions} == {"You broke it.", "stop()"}
+
+
 def test_no_lock_is_held_while_the_model_works(note, ollama):
     locked = []
 

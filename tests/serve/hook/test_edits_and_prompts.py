@@ -271,4 +271,5 @@ def test_the_model_judges_only_the_sentence_that_an_edit_changed(project, monkey
         monkeypatch.setenv("OLLAMA_HOST", server.host)
         project.kei("hook", "--work")
     assert {text for _, text in server.questions} == {"Ask for the key."}
+    project.write("page.md", "Log in. Ask for the key.\n")
     assert run_hook(project, prompt_event("Go")).count("page.md:") == 1

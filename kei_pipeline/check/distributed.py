@@ -1,11 +1,12 @@
 """Share the model's work among several machines: the coordinator's part and the worker's part.
 
 The coordinator divides the work into shards and sends them in rounds, which limits its memory use.
-A shard that gets no answer is sent again unchanged, so losing a worker changes no verdict.
+A question that gets no answer is sent again unchanged, so losing a worker changes no verdict.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from kei_pipeline.check.judge.pool import judge_shard_on_server
@@ -74,7 +75,7 @@ def collect_worker_verdicts(
             counts.rounds += 1
             label = f"Round {counts.rounds}"
             lost, reason = _save_worker_results(store, sent, send(sent), label, progress)
-            unanswered_rounds = unanswered_rounds + 1 if len(lost) == len(sent) else 0
+            unanswered_rounds = unanswered_rounds + 1 if lost == sent else 0
             if unanswered_rounds == MAX_UNANSWERED_ROUNDS:
                 raise KeiError(
                     f"no worker answered {pluralize(len(lost), 'shard')} in {unanswered_rounds} "
@@ -106,7 +107,9 @@ def _plan_worker_shards(
 ) -> Iterator[JudgeShard]:
     """Yield the shards to send. A question that occurs in several files is sent only once."""
     rule_ids, guards = load_rule_ids_by_selector(store), load_guards(store, workspace)
-    stage = ModelCheckStage(store, workspace, RelatedHistory(store), progress)
+    # With a budget, the calibration could stay unfinished, which would hide every finding.
+    unlimited = workspace.with_settings(budget=math.inf)
+    stage = ModelCheckStage(store, unlimited, RelatedHistory(store), progress)
     targets = drop_skipped_files(
         workspace, read_configured_files(workspace), RuleFileDetector(store, workspace).is_rule_file
     )
@@ -130,8 +133,8 @@ def _save_worker_results(
     label: str,
     progress: ProgressCallback,
 ) -> tuple[list[JudgeShard], str]:
-    """Save each result as it arrives. Return the unanswered shards and the last error."""
-    waiting = dict.fromkeys(sent)
+    """Save each result as it arrives. Return what is left of the shards, and the last error."""
+    waiting = {shard: shard for shard in sent}
     model = sent[0].model.name
     reason = f"start a worker with `kei sweep --worker --model {model}`, or check the workers' logs"
     progress(0, len(sent), label)
@@ -141,7 +144,8 @@ def _save_worker_results(
         save_verdicts(store, result)
         if result.server_error:
             reason = result.server_error
+            waiting[result.shard] = replace(result.shard, items=result.unasked)
         else:  # another worker would only repeat a malformed reply
             del waiting[result.shard]
         progress(len(sent) - len(waiting), len(sent), label)
-    return list(waiting), reason
+    return list(waiting.values()), reason

@@ -73,6 +73,26 @@ def test_lost_shards_are_sent_again_unchanged(docs, worker_server):
     assert rounds[1] == rounds[0][4:]
 
 
+def test_a_shard_that_fails_halfway_continues_from_there(project, local_server, worker_server):
+    project.write("AGENTS.md", "## Tone\n\n- Do not blame the reader.\n")
+    project.write("docs/a.md", "".join(f"You broke upload {n}.\n\n" for n in range(5)))
+
+    def send(shards):
+        fails_after = len(worker_server.questions) + 1
+        worker_server.script = lambda _: DIE if len(worker_server.questions) > fails_after else None
+        return worker(worker_server)(shards)
+
+    counts = collect_worker_verdicts(project.workspace, send, 100)
+    assert counts == WorkerDispatchCounts(shards=1, rounds=5, resent=4)
+    assert (len(project.json("check")["findings"]), local_server.questions) == (5, [])
+
+
+def test_the_calibration_is_finished_whatever_the_budget(docs, worker_server):
+    docs.write("kei.toml", "[check]\nbudget = 0.001\n")
+    collect_worker_verdicts(docs.workspace, worker(worker_server), 100)
+    assert len(docs.json("check")["findings"]) == 2
+
+
 def test_a_bad_reply_is_left_to_the_check(docs, worker_server):
     worker_server.script = lambda body: chat_reply("Hm.")
     assert collect_worker_verdicts(

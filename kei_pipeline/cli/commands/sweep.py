@@ -34,7 +34,7 @@ _REQUIRED_PACKAGES = ("dagster_celery", "dagster_postgres", "redis")
     default=32,
     show_default=True,
     metavar="N",
-    help="The number of model requests (shards) that a worker takes at a time.",
+    help="The number of shards, of up to eight questions each, that a worker takes at a time.",
 )
 @json_option
 def command(worker: bool, batch_size: int, as_json: bool, **flags: str | None) -> None:

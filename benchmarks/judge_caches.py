@@ -23,6 +23,7 @@ from kei_pipeline.workspace import open_workspace
 EXAMPLE = Path(__file__).parents[1] / "data"
 DRAFT = "drafts/waiting-lists.md"
 TIMEOUT_SECONDS = 3600
+REPLAY_EVERY = 5  # a call is much slower without the prefix cache
 
 
 @contextmanager
@@ -47,19 +48,33 @@ def collect_calls(workspace, text):
     return calls
 
 
+def count_uncached_tokens(workspace, calls):
+    """Return the most prompt tokens that the calls can have read.
+
+    Ollama does not report cached tokens, so only the examples that start every prompt count as
+    cached.
+    """
+    body, _ = calls[0]
+    start = body | {"messages": body["messages"][:-1]}
+    with connect_ollama(workspace.settings.hosts, workspace.settings.model) as ollama:
+        reply = ollama.servers[0].http.call("/api/chat", start, TIMEOUT_SECONDS)
+    shared = reply["prompt_eval_count"]
+    return shared + sum(reply["prompt_eval_count"] - shared for _, reply in calls)
+
+
 def replay_without_prefix_cache(workspace, calls):
     """Send the requests again, each with a different first token so that no prefix is cached."""
     with connect_ollama(workspace.settings.hosts, workspace.settings.model) as ollama:
         for number, (body, _) in enumerate(calls):
             system, *rest = body["messages"]
             messages = [system | {"content": f"{number} {system['content']}"}, *rest]
-            request = body | {"messages": messages, "options": body["options"] | {"num_predict": 1}}
+            request = body | {"messages": messages}
             yield request, ollama.servers[0].http.call("/api/chat", request, TIMEOUT_SECONDS)
 
 
 def print_row(name, calls):
     seconds = sum(reply["prompt_eval_duration"] for _, reply in calls) / 1e9
-    print(f"| {name} | {len(calls)} | {seconds:.1f} s |", flush=True)
+    print(f"| {name} | {len(calls)} | {seconds / (len(calls) or 1):.2f} s |", flush=True)
 
 
 def main():
@@ -72,18 +87,18 @@ def main():
         root = shutil.copytree(EXAMPLE, Path(scratch, "example"), ignore=outputs)
         workspace = open_workspace(root).with_settings(model=model, budget=TIMEOUT_SECONDS)
         text = (root / DRAFT).read_text(encoding="utf-8")
-        print("| Check | Calls | Prompt time |\n|---|---|---|")
+        print("| Check | Calls | Prompt time per call |\n|---|---|---|")
         print_row("The calibration, once", collect_calls(workspace, ""))
         print_row("First check", first := collect_calls(workspace, text))
-        print_row(
-            "The same calls with no prefix cache",
-            list(replay_without_prefix_cache(workspace, first)),
-        )
+        replayed = list(replay_without_prefix_cache(workspace, first[::REPLAY_EVERY]))
+        print_row("A sample of those calls, with no prefix cache", replayed)
         print_row("Unchanged", collect_calls(workspace, text))
         (root / "rules/added.md").write_text(
             "## Names\n\nDo not name a member of staff.\n", encoding="utf-8"
         )
-        print_row("One new rule", collect_calls(workspace, text))
+        print_row("After one new rule", collect_calls(workspace, text))
+        tokens = count_uncached_tokens(workspace, first) / len(first)
+        print(f"\nThe first check read at most {tokens:.0f} uncached tokens per question")
 
 
 if __name__ == "__main__":

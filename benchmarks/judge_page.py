@@ -14,12 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from judge_caches import TIMEOUT_SECONDS, record_requests
+from judge_caches import TIMEOUT_SECONDS, count_uncached_tokens, record_requests
 
 from kei_pipeline.check.checker import check_targets
 from kei_pipeline.check.judge.calibration import calibrate_model
 from kei_pipeline.check.targets import make_check_target
-from kei_pipeline.llm.ollama import connect_ollama
 from kei_pipeline.records import ignore_progress
 from kei_pipeline.workspace import open_workspace
 
@@ -31,13 +30,6 @@ def make_page(guide):
     texts = iter(json.loads(line)["text"].rstrip(".") + "." for line in lines[::3])
     paragraphs = ([next(texts) for _ in range(CASES_PER_PARAGRAPH)] for _ in range(PARAGRAPHS))
     return "\n\n".join(map(" ".join, paragraphs))
-
-
-def count_shared_tokens(workspace, body):
-    """Count the tokens of a request without its last message."""
-    with connect_ollama(workspace.settings.hosts, workspace.settings.model) as ollama:
-        start = body | {"messages": body["messages"][:-1]}
-        return ollama.servers[0].http.call("/api/chat", start, TIMEOUT_SECONDS)["prompt_eval_count"]
 
 
 def main():
@@ -55,8 +47,7 @@ def main():
         with record_requests() as calls:
             report = check_targets(workspace, [make_check_target("page.md", make_page(root))])
         seconds = time.monotonic() - started
-        shared = count_shared_tokens(workspace, calls[0][0])
-    tokens = shared + sum(reply["prompt_eval_count"] - shared for _, reply in calls)
+        tokens = count_uncached_tokens(workspace, calls)
     print(f"{report.results[0].rules} rules; {report.summary}")
     print(f"{len(calls)} questions, at most {tokens:,} uncached tokens, {seconds:.0f} s")
 

@@ -32,8 +32,10 @@ def ollama(services):
 
 @pytest.fixture
 def sweep(project, home, services, ollama):
-    project.write("AGENTS.md", "## Tone\n\n- Do not blame the reader.\n")
-    project.write("docs/a.md", "".join(f"You broke upload {n}.\n\n" for n in range(4)))
+    """Start a sweep of four shards, each of which asks one rule about two sentences."""
+    rules = "".join(f"- Do not blame the reader of page {n}.\n" for n in range(4))
+    project.write("AGENTS.md", f"## Tone\n\n{rules}")
+    project.write("docs/a.md", "You broke the upload.\n\nIt is sunny.\n")
     started = []
 
     def start(*flags, **variables):
@@ -51,9 +53,9 @@ def sweep(project, home, services, ollama):
             process.kill()
 
 
-def stored_findings(project):
+def count_verdicts(project):
     with open_workspace_store(project.workspace) as store:
-        return store.fetch_value("SELECT count(*) FROM verdicts WHERE candidates LIKE '%0.9,%'")
+        return store.fetch_value("SELECT count(*) FROM verdicts")
 
 
 def _restore_sigint():
@@ -87,12 +89,13 @@ def test_an_interrupted_sweep_keeps_its_verdicts_and_reports_one_line(
 ):
     stuck = threading.Event()
     ollama.script = lambda body: (stuck.set() or HANG) if len(ollama.questions) > 4 else None
-    services.start_workers(MODEL, [ollama.host])
+    (worker,) = services.start_workers(MODEL, [ollama.host])
     process = sweep()
     assert stuck.wait(TIMEOUT_SECONDS)
-    while stored_findings(project) < 2:
+    while count_verdicts(project) < 4:
         time.sleep(0.1)
     process.send_signal(signal.SIGINT) if fault == "Ctrl-C" else services.redis.stop()
     _, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
+    worker.kill()  # it is still in its step, so it would be slow to stop
     (line,) = stderr.strip().splitlines()
     assert line.startswith("Aborted" if fault == "Ctrl-C" else "error: cannot use Redis")

@@ -20,14 +20,13 @@ def test_a_sweep_equals_one_process_also_when_a_worker_is_killed(live_ollama, se
             script.terminate()  # unlike a kill, this lets it stop its servers
             raise
 
-    assert len(single["verdicts"]) == 8
-    assert any(finding["by"] == "model" for finding in single["findings"])
+    assert len({candidates for _, _, candidates in single["verdicts"]}) == 8
     for run in (distributed, killed):
-        for part in ("verdicts", "findings", "report"):
+        for part in ("verdicts", "report"):
             assert run[part] == single[part]
         local, *workers = run["calls"]
         assert local == 0
         assert all(workers)
-    assert sum(distributed["calls"]) == sum(single["calls"]) < sum(killed["calls"])
+    assert sum(distributed["calls"]) == sum(single["calls"]) == 8 < sum(killed["calls"])
     assert killed["sweep"]["resent"] >= 1
     assert script.returncode == 0

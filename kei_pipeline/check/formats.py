@@ -42,7 +42,9 @@ def format_report_as_text(report: CheckReport) -> str:
 
 
 def format_report_lines(report: CheckReport) -> Iterator[StyledLine]:
-    for chunk in report.context:
+    if report.context == ():
+        yield StyledLine("No question applies to this text, so the model gets nothing", "aside")
+    for chunk in report.context or ():
         yield from format_model_context_lines(chunk)
     decisions = {decision.id: decision for decision in report.decisions}
     for result in report.results:

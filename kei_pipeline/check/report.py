@@ -120,8 +120,8 @@ class CheckReport:
     drift: DriftSummary | None = None
     decisions: tuple[Decision, ...] = ()
     """The decisions that the findings cite."""
-    context: tuple[ChunkPromptContext, ...] = ()
-    """Empty unless `show_context` was set."""
+    context: tuple[ChunkPromptContext, ...] | None = None
+    """None unless `show_context` was set."""
     covers_workspace: bool = False
     """Whether the targets are exactly the files of `paths` under [check]."""
     calibration: CalibrationSummary | None = None
@@ -178,7 +178,11 @@ class CheckReport:
         if all(result.target.is_action for result in self.results):
             return summary
         summary += f"; {math.floor(round(self.coverage * 100, 2))}% of applicable rules checked"
-        return summary if self.grade is None else f"{summary}; grade {self.grade}/100"
+        if self.grade is None:
+            return summary
+        near_misses = sum(len(result.near_misses) for result in self.results)
+        reason = f", with {pluralize(near_misses, 'borderline answer')}" if near_misses else ""
+        return f"{summary}; grade {self.grade}/100{reason}"
 
     def with_warnings(self, warnings: Sequence[Notice]) -> "CheckReport":
         """Return the report with these warnings before its own."""
@@ -196,7 +200,7 @@ class CheckReport:
             "secondsLeft": self.seconds_left,
             "calibration": self.calibration.as_json() if self.calibration else None,
             "warnings": [asdict(warning) for warning in self.warnings],
-            **({"context": [chunk.as_json() for chunk in self.context]} if self.context else {}),
+            **({} if self.context is None else {"context": [c.as_json() for c in self.context]}),
         }
 
     def _describe_targets(self) -> str:

@@ -94,14 +94,15 @@ class CompileResult:
         groups = {
             "now guarded": self.guarded,
             "left for a model to judge": self.judgement,
-            "with a question for the judge": self.questions,
             "without a valid guard": self.refused,
             "not compiled yet": self.left,
         }
         counts = ", ".join(f"{len(rules)} {label}" for label, rules in groups.items() if rules)
-        if not counts:
-            return "Every rule has a guard, or is left for a model to judge"
-        return f"Rules: {counts}"
+        done = "Every rule has a guard, or is left for a model to judge"
+        summary = f"Rules: {counts}" if counts else done
+        if self.questions:
+            summary += f". Wrote the judge's questions for {pluralize(len(self.questions), 'rule')}"
+        return summary
 
 
 def compile_guards(

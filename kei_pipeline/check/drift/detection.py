@@ -109,12 +109,13 @@ class DriftChecker:
         reports = [self._check_group(group) for group in groups]
         drifts = [group.drift for group in groups if group.drift]
         warnings = [*(w for report in reports for w in report.warnings), *self.detector.warnings]
+        context = tuple(chunk for report in reports for chunk in report.context or ())
         return CheckReport(
             results=tuple(result for report in reports for result in report.results),
             warnings=_deduplicate(warnings),
             drift=min(drifts, key=lambda d: _VERDICTS_BY_IMPORTANCE.index(d.verdict), default=None),
             decisions=_deduplicate(decision for report in reports for decision in report.decisions),
-            context=tuple(chunk for report in reports for chunk in report.context),
+            context=context if self._options.show_context else None,
             calibration=next((r.calibration for r in reversed(reports) if r.calibration), None),
         )
 

@@ -190,6 +190,7 @@ class JudgePlan:
         else:
             start, end = next(filter(asked.is_triggered_in, text_chunk.spans), text_chunk.span)
         location = (self.target.path, *self.target.layout.position(start))
-        quote, why = self.target.text[start:end], candidate.why or _DEFAULT_WHY
+        quote, question = self.target.text[start:end], asked.question.text
+        why = candidate.why or (f"the judge says yes to: {question}" if question else _DEFAULT_WHY)
         for rule in asked.rules:
             yield Finding(rule, *location, quote, why, "model", candidate.probability)

@@ -35,6 +35,7 @@ def test_a_question_is_asked_only_where_its_trigger_matches(team, ollama):
     ((rule, text),) = ollama.questions
     assert rule.endswith("\nCheck: Does the text say that the reader made a mistake?")
     assert [finding["quote"] for finding in report["findings"]] == [text]
+    assert report["findings"][0]["why"].endswith("that the reader made a mistake?")
     assert (text, report["coverage"], report["warnings"]) == ("You broke the upload.", 1, [])
 
 
@@ -105,6 +106,13 @@ def test_a_compiled_guard_covers_its_rule_in_every_kind_of_text(team, ollama, ke
     team.write("guards.toml", f'[[guard]]\nrule = "team::tone"\ncalls = ["blame"]\n{keys}\n')
     assert team.json("check", "docs/page.md")["coverage"] == 1
     assert len(ollama.questions) == count
+
+
+def test_show_context_says_when_nothing_is_asked(team):
+    team.write("guards.toml", QUESTION + "skip = true\n")
+    show = ("check", "docs/page.md", "--no-model", "--show-context")
+    assert team.json(*show)["context"] == []
+    assert "the model gets nothing" in team.kei(*show).stdout
 
 
 def test_a_stale_question_is_reported(team):

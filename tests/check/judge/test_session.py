@@ -55,6 +55,7 @@ def test_a_near_miss_lowers_the_grade_slightly(note, ollama):
     report = note.json("check", "-", stdin="The upload failed.\n")
     assert report["findings"] == []
     assert 95 <= report["grade"] < 100
+    assert "with 1 borderline answer" in note.kei("check", "-", stdin="The upload failed.\n").stdout
 
 
 def test_a_models_finding_never_fails_a_check(note, ollama):

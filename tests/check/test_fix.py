@@ -92,6 +92,13 @@ def test_with_a_judge_it_stops_at_a_good_grade(project, fixer, judge):
     assert result["stopped"] == "no findings, and a grade of 95 or more"
 
 
+def test_the_budget_flag_limits_the_judge(project, fixer, judge):
+    fixer(f"{CLEAN}\nThe upload failed.\n")
+    project.json("check", "page.md")  # calibrates the model
+    project.write("page.md", "You broke the download.\n")
+    assert project.json("fix", "page.md", "--budget", "1e-9")["coverage"] < 1
+
+
 def test_a_draft_that_the_model_failed_to_check_does_not_count_as_clean(project, fixer, judge):
     fixer(f"{CLEAN}\nYou broke the upload again.\n")
     judge.script = lambda body: (500, {"error": "down"}) if "upload again" in str(body) else None

@@ -158,7 +158,9 @@ def _print_check_report(report: "CheckReport", output_format: str) -> None:
         echo_styled(formats.format_report_lines(report))
     else:
         context = (
-            line for pack in report.context for line in formats.format_model_context_lines(pack)
+            line
+            for pack in report.context or ()
+            for line in formats.format_model_context_lines(pack)
         )
         echo_styled(context, err=True)
         if output_format == "sarif":

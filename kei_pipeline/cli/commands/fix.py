@@ -7,6 +7,7 @@ from kei_pipeline.cli.options import (
     json_option,
     judge_model_option,
     resolve_path,
+    time_budget_option,
 )
 from kei_pipeline.cli.output import echo, echo_error, echo_json, echo_warnings, progress_bar
 from kei_pipeline.settings import Settings
@@ -35,6 +36,7 @@ from kei_pipeline.settings import Settings
 @click.option(
     "--no-model", is_flag=True, help="Check with guards only. The fixer model is still used."
 )
+@time_budget_option("version of the file")
 @json_option
 def command(
     file: str,
@@ -43,6 +45,7 @@ def command(
     rounds: int,
     model: str | None,
     no_model: bool,
+    budget: float | None,
     as_json: bool,
 ) -> None:
     """Have a model rewrite a file until it passes `kei check`."""
@@ -50,7 +53,7 @@ def command(
     from kei_pipeline.check.fix import fix_file
     from kei_pipeline.check.formats import format_report_as_text
 
-    workspace = current_workspace().with_settings(fixer=fixer, model=model)
+    workspace = current_workspace().with_settings(fixer=fixer, model=model, budget=budget)
     path = resolve_path(workspace, file)
     with progress_bar() as progress:
         options = CheckOptions(model=not no_model, progress=progress)

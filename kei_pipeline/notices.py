@@ -22,3 +22,8 @@ class Notice:
 
     def __str__(self) -> str:
         return prefix_with_file_and_line(self.message, self.path, self.line)
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorNotice(Notice):
+    """A warning that some rules or guards are not in force. It fails `--fail-on guard`."""

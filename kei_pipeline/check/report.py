@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 from kei_pipeline.check.targets import STDIN, CheckTarget
-from kei_pipeline.notices import Notice
+from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.records import Commit, Decision, Finding, Pack, PackItemChoice, Rule
 from kei_pipeline.text.display import pluralize
 
@@ -130,6 +130,11 @@ class CheckReport:
     @property
     def findings(self) -> list[Finding]:
         return [finding for result in self.results for finding in result.findings]
+
+    @property
+    def errors(self) -> tuple[Notice, ...]:
+        """The warnings that keep the guards from checking all that they should."""
+        return tuple(dict.fromkeys(w for w in self.warnings if isinstance(w, ErrorNotice)))
 
     @property
     def unchecked(self) -> list[UncheckedRules]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 
-from kei_pipeline.notices import Notice
+from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.records import Selector
 
 IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
@@ -23,12 +23,13 @@ def decode_list_column(text: str) -> tuple[str, ...]:
 
 
 def encode_notices(notices: Iterable[Notice]) -> str:
-    return json.dumps([(notice.path, notice.line, notice.message) for notice in notices])
+    return json.dumps([(n.path, n.line, n.message, isinstance(n, ErrorNotice)) for n in notices])
 
 
 def decode_notices(text: str) -> tuple[Notice, ...]:
     """Decode a list of notices. An empty string, which is an unset `meta` key, has none."""
-    return tuple(Notice(*fields) for fields in json.loads(text or "[]"))
+    rows = json.loads(text or "[]")  # those of earlier releases have three fields
+    return tuple((ErrorNotice if any(row[3:]) else Notice)(*row[:3]) for row in rows)
 
 
 @lru_cache(maxsize=4096)  # the rules of a source usually share one selector

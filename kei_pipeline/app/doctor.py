@@ -8,6 +8,7 @@ from typing import Any
 from kei_pipeline.agents.export import export_outputs
 from kei_pipeline.app.audit import find_unconfigured_rule_files
 from kei_pipeline.app.install.client_setup import diagnose_client_setup
+from kei_pipeline.app.install.git_hooks import diagnose_git_hooks
 from kei_pipeline.check.drift.reef import load_project_area_map
 from kei_pipeline.check.judge.calibration import Calibration, Calibrator
 from kei_pipeline.errors import KeiError
@@ -55,6 +56,7 @@ _CHECKS = {
     "unheld": ("Fragments that no agent uses", "add each one to a manifest's rule_blocks"),
     "guards": ("Guards", "run `kei compile`, or edit guards.toml"),
     "hooks": ("Hooks in coding clients", "until this is fixed, a client may not run kei"),
+    "git_hooks": ("Git hooks", "until this is fixed, git may not run kei as you intend"),
     "reef": ("Map of project areas", "edit reef.json"),
     "model": ("Local model", "until this is fixed, `kei check` uses only guards"),
 }
@@ -101,6 +103,7 @@ def diagnose_workspace(workspace: Workspace) -> list[DoctorCheckResult]:
             "unheld": _report_unused_fragments(store),
             "guards": refresh_guards(store, workspace),
             "hooks": diagnose_client_setup(workspace),
+            "git_hooks": diagnose_git_hooks(workspace),
             "reef": _diagnose_reef_file(workspace),
             "model": (Notice(None, None, message) for message in model_errors),
         }

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from kei_pipeline.app.install.git_hooks import diagnose_git_hooks
 from tests.support import REPOSITORY, Project
 
 RULE = "# Debugging\n\nNever commit a call to `breakpoint()`.\n"
@@ -36,12 +37,45 @@ def test_git_hooks_advise_and_stop_a_commit_only_when_asked(repository):
     assert not (repository.root / ".git/hooks/pre-commit").exists()
 
 
-def test_an_error_in_kei_does_not_stop_a_commit(repository):
-    repository.kei("install", "git", "--fail-on", "guard")
-    repository.write("kei.toml", "nonsense")
+@pytest.mark.parametrize("is_gate", [False, True])
+@pytest.mark.parametrize("cause", ["not valid TOML", "kei is not installed"])
+def test_a_check_that_cannot_run_stops_a_commit_only_in_a_gate(
+    repository, monkeypatch, cause, is_gate
+):
+    repository.kei("install", "git", *(["--fail-on", "guard"] if is_gate else []))
+    if cause == "not valid TOML":
+        repository.write("kei.toml", "nonsense")
+    else:
+        repository.git("config", "kei.python", "/usr/bin/false")
+        monkeypatch.setenv("PATH", "/usr/bin:/bin")
     process = commit(repository)
-    assert process.returncode == 0
-    assert "not valid TOML" in process.stderr
+    assert process.returncode == is_gate
+    assert cause in process.stderr
+    assert ("git commit --no-verify" in process.stderr) == is_gate
+
+
+def test_removing_the_gate_gives_a_warning(repository):
+    repository.kei("install", "git", "--fail-on", "guard")
+    assert "no longer stop a commit" in repository.kei("install", "git").stderr
+
+
+def test_doctor_reports_a_lost_or_outdated_block(repository):
+    def problems():
+        return [str(notice) for notice in diagnose_git_hooks(repository.workspace)]
+
+    assert problems() == []
+    repository.kei("install", "git", "--fail-on", "guard")
+    assert problems() == []
+    repository.remove(".git/hooks/commit-msg")
+    repository.write(".git/hooks/pre-commit", "#!/bin/sh\n# kei:begin .\nkei check\n# kei:end\n")
+    assert problems() == [
+        ".git/hooks/pre-commit: kei's block is outdated; run `kei install git --fail-on guard`",
+        ".git/hooks/commit-msg: kei's block is missing; run `kei install git --fail-on guard`",
+    ]
+    assert "block is outdated" in repository.kei("doctor", exit_code=None).stdout
+    repository.kei("install", "git", "--undo")
+    assert problems() == []
+    assert "kei" not in repository.read(".git/config")
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ def command(tool: str, undo: bool, fail_on: str | None, as_json: bool) -> None:
     """Set up a coding client or git to run kei automatically.
 
     For a coding client, adds hooks and an MCP server to its project files, which you can commit.
-    For git, adds pre-commit and commit-msg hooks. Existing hooks keep working. Run it again to
-    update kei's entries.
+    For git, adds pre-commit and commit-msg hooks, through husky or lefthook if the repository
+    uses one. Existing hooks keep working. Run it again to update kei's entries.
     """
     from kei_pipeline.app.install.client_setup import install_client, uninstall_client
     from kei_pipeline.app.install.git_hooks import install_git_hooks, uninstall_git_hooks
@@ -41,7 +41,9 @@ def command(tool: str, undo: bool, fail_on: str | None, as_json: bool) -> None:
         echo_json({"changed": result.changed, "trust_steps": result.trust_steps})
         return
     if result.changed:
-        echo(f"{'Removed kei from' if undo else 'Added kei to'} {' and '.join(result.changed)}")
+        *others, last = result.changed
+        files = f"{', '.join(others)} and {last}" if others else last
+        echo(f"{'Removed kei from' if undo else 'Added kei to'} {files}")
     else:
         echo(f"Nothing to do: kei is {'not' if undo else 'already'} installed for {tool}")
     if result.trust_steps:

@@ -1,4 +1,4 @@
-# By default, a finding does not block a commit, but an error does. To block on a guard's finding, set
+# By default, an error blocks a commit but a finding does not. To block on a guard's finding, set
 # `args: [--fail-on, guard]` for kei and `args: [--fail-on, guard, --commit-msg]` for kei-commit-msg.
 - id: kei
   name: kei (changed lines)

@@ -17,7 +17,7 @@ class _Entry(NamedTuple):
 
     @property
     def position(self) -> int:
-        return self.parent.value.index((self.key, self.value))
+        return int(self.parent.value.index((self.key, self.value)))
 
 
 def add_key(text: str, syntax: str, keys: Sequence[str], value: Any) -> str:

@@ -17,7 +17,7 @@ from kei_pipeline.check.drift.placement import ChangedText, read_lane_placement_
 from kei_pipeline.check.guard_runner import find_protected_changes
 from kei_pipeline.check.report import CheckReport
 from kei_pipeline.check.target_files import RuleFileDetector
-from kei_pipeline.check.targets import STDIN, CheckTarget, make_check_target
+from kei_pipeline.check.targets import COMMIT_LABEL_PREFIX, STDIN, CheckTarget, make_check_target
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.markers import strip_generated_region
 from kei_pipeline.sources.git import find_repository_root
@@ -162,7 +162,7 @@ class GitChangeChecker:
 
 def commit_label(sha: str) -> str:
     """Return the name that takes the place of a path in findings on a commit's message."""
-    return f"commit:{sha[:12]}"
+    return f"{COMMIT_LABEL_PREFIX}{sha[:12]}"
 
 
 def make_diff_targets(

@@ -1,16 +1,13 @@
-"""Format a report as text in the style of a compiler, as SARIF 2.1.0, or for GitHub Actions."""
+"""Format a report as text in the style of a compiler."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
-from urllib.parse import quote
+from typing import Literal, NamedTuple
 
-from kei_pipeline import __version__
 from kei_pipeline.check.report import CheckReport, ChunkPromptContext, UncheckedRules
 from kei_pipeline.check.targets import CheckTarget
-from kei_pipeline.records import Decision, Finding, Rule
+from kei_pipeline.records import Decision, Finding
 from kei_pipeline.text.display import (
     format_duration,
     pluralize,
@@ -20,10 +17,6 @@ from kei_pipeline.text.display import (
 
 MAX_QUOTED_LINES = 4
 MAX_LISTED_PATHS = 3
-MAX_SARIF_DESCRIPTION = 1024  # GitHub's limit
-SARIF_SCHEMA_URL = (
-    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-)
 
 _ZERO_WIDTH_CATEGORIES = ("Mn", "Me", "Cf", "Cc")
 _TAB = "    "
@@ -84,44 +77,6 @@ def format_model_context_lines(chunk: ChunkPromptContext) -> Iterator[StyledLine
     for reason, count in chunk.left_out.items():
         yield StyledLine(f"  left out: {pluralize(count, 'rule')}: {reason}", "aside")
     yield StyledLine()
-
-
-def format_sarif(report: CheckReport) -> dict[str, Any]:
-    rules = {finding.rule.id: finding.rule for finding in report.findings}
-    indexes = {rule_id: index for index, rule_id in enumerate(rules)}
-    driver = {"name": "kei", "version": __version__, "rules": [*map(_sarif_rule, rules.values())]}
-    notifications = [
-        {"level": "warning", "message": {"text": text}} for text in _describe_unchecked(report)
-    ]
-    summary = report.as_json()
-    run = {
-        "tool": {"driver": driver},
-        "columnKind": "unicodeCodePoints",
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_sarif_result(f, indexes[f.rule.id]) for f in report.findings],
-        "properties": {key: summary[key] for key in ("coverage", "grade", "drift")},
-    }
-    return {"$schema": SARIF_SCHEMA_URL, "version": "2.1.0", "runs": [run]}
-
-
-def format_github_annotations(report: CheckReport) -> list[str]:
-    """Return one workflow command per line. User text is escaped, so it cannot start a command."""
-    commands = []
-    for result in report.results:
-        for finding in result.findings:
-            location, text = _github_annotation_location(finding), _describe_finding(finding)
-            if result.target.kind == "commit":  # there is no file to annotate
-                location, text = {}, f"{finding.path}: {text}"
-            level = "warning" if finding.exact else "notice"
-            commands.append(_github_command(level, location | {"title": finding.rule.id}, text))
-    if report.drift:
-        commands.append(_github_command("notice", {"title": "kei"}, report.drift.summary))
-    if unchecked := "\n".join(_describe_unchecked(report)):
-        commands.append(_github_command("notice", {"title": "kei: unchecked"}, unchecked))
-    return commands
-
-
-# Text
 
 
 def _finding_display_key(finding: Finding) -> tuple[object, ...]:
@@ -210,80 +165,3 @@ def _display_width(text: str) -> int:
         for character in text.replace("\t", _TAB)
         if unicodedata.category(character) not in _ZERO_WIDTH_CATEGORIES
     )
-
-
-# SARIF and GitHub Actions
-
-
-def _describe_finding(finding: Finding) -> str:
-    rule = finding.rule
-    return f"“{finding.quote}”: {finding.why}\nRule: {rule.statement} ({rule.source}:{rule.line})"
-
-
-def _describe_unchecked(report: CheckReport) -> list[str]:
-    return [
-        f"{entry.path}: {pluralize(entry.rules, 'rule')} not checked: {entry.reason}"
-        for entry in report.unchecked
-    ]
-
-
-def _finding_end_position(finding: Finding) -> tuple[int, int]:
-    """Return the line and column just after the quote."""
-    *earlier, last = finding.quote.split("\n")
-    return finding.line + len(earlier), len(last) + (1 if earlier else finding.column)
-
-
-def _sarif_rule(rule: Rule) -> dict[str, Any]:
-    paragraphs = (rule.statement, rule.rationale, rule.incident, f"From {rule.source}:{rule.line}")
-    description = f"{rule.statement} {rule.rationale}".strip()
-    return {
-        "id": rule.id,
-        "name": rule.name,
-        "shortDescription": {"text": rule.statement[:MAX_SARIF_DESCRIPTION]},
-        "fullDescription": {"text": description[:MAX_SARIF_DESCRIPTION]},
-        "help": {"text": "\n\n".join(filter(None, paragraphs))},
-        "properties": {"tags": [rule.category], "priority": rule.priority},
-    }
-
-
-def _sarif_result(finding: Finding, rule_index: int) -> dict[str, Any]:
-    end_line, end_column = _finding_end_position(finding)
-    region = {
-        "startLine": finding.line,
-        "startColumn": finding.column,
-        "endLine": end_line,
-        "endColumn": end_column,
-        "snippet": {"text": finding.quote},
-    }
-    path = Path(finding.path)
-    uri = path.as_uri() if path.is_absolute() else quote(finding.path, errors="replace")
-    return {
-        "ruleId": finding.rule.id,
-        "ruleIndex": rule_index,
-        "level": "warning" if finding.exact else "note",
-        "message": {"text": _describe_finding(finding)},
-        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
-        "partialFingerprints": {"kei/v1": finding.id},
-        "properties": {"by": finding.by, "confidence": finding.confidence},
-    }
-
-
-def _github_annotation_location(finding: Finding) -> dict[str, object]:
-    """Return a location. GitHub accepts columns only within one line, and includes the last."""
-    end_line, end_column = _finding_end_position(finding)
-    location: dict[str, object] = {"file": finding.path, "line": finding.line}
-    if end_line > finding.line:
-        return location | {"endLine": end_line}
-    return location | {"col": finding.column, "endColumn": max(finding.column, end_column - 1)}
-
-
-def _github_command(level: str, properties: dict[str, object], message: str) -> str:
-    parameters = ",".join(
-        f"{name}={_escape_github(str(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for name, value in properties.items()
-    )
-    return f"::{level} {parameters}::{_escape_github(message)}"
-
-
-def _escape_github(text: str) -> str:
-    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")

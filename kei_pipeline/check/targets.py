@@ -9,6 +9,7 @@ from kei_pipeline.text.file_types import detect_language, detect_text_kind
 from kei_pipeline.text.lines import LineIndex
 
 STDIN = "<stdin>"
+COMMIT_LABEL_PREFIX = "commit:"
 EXCERPT_MARGIN = 80  # characters on each side of a quote
 
 

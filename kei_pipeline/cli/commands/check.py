@@ -112,7 +112,7 @@ def command(files: tuple[str, ...], output_format: str | None, as_json: bool, **
     workspace = current_workspace().with_settings(model=flags["model"], budget=flags["budget"])
     report = _run_check_from_flags(workspace, files, flags)
     echo_warnings(report.warnings)
-    _print_check_report(report, "json" if as_json else output_format or "text")
+    _print_check_report(workspace, report, "json" if as_json else output_format or "text")
     if flags["update_baseline"]:
         echo_error(f"Findings accepted in {BASELINE_FILE}: {update_baseline(workspace, report)}")
     elif flags["fail_on"] and any(finding.exact for finding in report.findings):
@@ -149,7 +149,7 @@ def _run_check_from_flags(
         return run_check(workspace, request, options)
 
 
-def _print_check_report(report: "CheckReport", output_format: str) -> None:
+def _print_check_report(workspace: Workspace, report: "CheckReport", output_format: str) -> None:
     from kei_pipeline.check import formats
 
     if output_format == "json":
@@ -157,6 +157,8 @@ def _print_check_report(report: "CheckReport", output_format: str) -> None:
     elif output_format == "text":
         echo_styled(formats.format_report_lines(report))
     else:
+        from kei_pipeline.check.ci import github, sarif
+
         context = (
             line
             for pack in report.context or ()
@@ -164,6 +166,7 @@ def _print_check_report(report: "CheckReport", output_format: str) -> None:
         )
         echo_styled(context, err=True)
         if output_format == "sarif":
-            echo_json(formats.format_sarif(report))
+            echo_json(sarif.format_sarif(workspace, report))
         else:
-            echo_utf8("\n".join(formats.format_github_annotations(report)))
+            echo_utf8("\n".join(github.format_annotations(workspace, report)))
+            echo_warnings(github.append_job_summary(workspace, report))

@@ -1,0 +1,1 @@
+"""Reports for continuous integration: SARIF, and annotations and summaries for GitHub."""

@@ -1,0 +1,29 @@
+import pytest
+
+from tests.support import Project
+
+NAME = "docs/a, b: 100%.md"
+
+
+@pytest.fixture
+def output(project):
+    project.write("rules/voice.md", 'Never write "in order to".\n\nBe kind to the reader.\n')
+    project.write(NAME, "🙂 Run in order to see.\n\nStop in order\nto rest.\n")
+    return lambda form: project.kei("check", NAME, "--no-model", "--format", form).stdout
+
+
+@pytest.fixture
+def nested(project):
+    """A workspace in the folder `apps/web` of the repository `project`."""
+    workspace = Project(project.root / "apps/web")
+    workspace.write("rules/voice.md", 'Never write "leverage".\n')
+    project.commit("Start")
+    return workspace
+
+
+@pytest.fixture
+def broken(nested):
+    """The same workspace, with a baseline that cannot be read at its second line."""
+    nested.write("kei-baseline.json", "{\n<<<<<<< HEAD\n")
+    nested.write("a.md", "Plain.\n")
+    return nested

@@ -1,5 +1,7 @@
 import pytest
 
+from kei_pipeline.check.report import CheckReport
+from kei_pipeline.notices import ErrorNotice, Notice
 from tests.support import Project
 
 NAME = "docs/a, b: 100%.md"
@@ -22,8 +24,7 @@ def nested(project):
 
 
 @pytest.fixture
-def broken(nested):
-    """The same workspace, with a baseline that cannot be read at its second line."""
-    nested.write("kei-baseline.json", "{\n<<<<<<< HEAD\n")
-    nested.write("a.md", "Plain.\n")
-    return nested
+def incomplete():
+    """A report with two errors, of which one has a location, and a plain warning."""
+    errors = ErrorNotice("guards.toml", 2, "is unusable"), ErrorNotice(None, None, "no rules")
+    return CheckReport(warnings=(*errors, Notice("a.md", 1, "is long")))

@@ -190,7 +190,9 @@ def test_a_pull_request_is_marked_at_its_head_and_uploaded_at_its_merge(
 
     (run,) = json.loads(Path(result.outputs["sarif-file"]).read_bytes())["runs"]
     locations = [entry["locations"][0]["physicalLocation"] for entry in run["results"]]
-    assert [(at["artifactLocation"]["uri"], str(at["region"]["startLine"])) for at in locations] == [
+    assert [
+        (at["artifactLocation"]["uri"], str(at["region"]["startLine"])) for at in locations
+    ] == [
         *pages("old", "on-main"),
         ("apps/web/page.md", "13"),
     ]
@@ -236,6 +238,7 @@ def test_pushes_to_the_default_branch(project, runner):
 
 
 def test_the_inputs_choose_the_commits_and_what_fails(project, nested, runner):
+    nested.write("kei.toml", '[export]\ntargets = ["codex"]\n')
     nested.kei("build")
     runner.check_out(add_page(project, "a"))
     result = runner.run("schedule", fail_on="none", build_check="true")

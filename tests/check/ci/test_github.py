@@ -6,7 +6,7 @@ import re
 import pyromark
 import pytest
 
-from kei_pipeline.check.ci.github import MAX_SUMMARY_BYTES
+from kei_pipeline.check.ci.github import MAX_SUMMARY_BYTES, append_job_summary, format_annotations
 
 
 @pytest.fixture
@@ -116,8 +116,12 @@ def test_a_summary_that_cannot_be_written_does_not_change_the_result(nested, sum
     assert "cannot write the job summary" in result.stderr
 
 
-def test_the_cause_of_a_failed_gate_is_an_error_at_its_line(broken, summary):
-    (line,) = check(broken, "a.md").stdout.splitlines()
-    assert line.startswith("::error file=apps/web/kei-baseline.json,line=2,")
+def test_the_cause_of_a_failed_gate_is_an_error_at_its_line(nested, incomplete, summary):
+    assert format_annotations(nested.workspace, incomplete) == [
+        "::error file=apps/web/guards.toml,line=2,title=kei could not check"
+        "::apps/web/guards.toml:2: is unusable",
+        "::error title=kei could not check::no rules",
+    ]
+    append_job_summary(nested.workspace, incomplete)
     assert "## kei could not check everything" in summary.read_text(encoding="utf-8")
-    assert table_rows(summary)[0][0].startswith("apps/web/kei-baseline.json:2: ")
+    assert table_rows(summary) == [["apps/web/guards.toml:2: is unusable"], ["no rules"]]

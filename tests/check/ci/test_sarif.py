@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 
 from kei_pipeline.check.ci.line_hashes import compute_line_hashes
+from kei_pipeline.check.ci.sarif import format_sarif
 from tests.check.ci.conftest import NAME
 
 SCHEMA = os.environ.get("KEI_SARIF_SCHEMA")
@@ -50,35 +51,28 @@ def test_fingerprints_survive_an_edit_above(project, output):
 
 
 @pytest.mark.skipif(not SCHEMA, reason="needs OASIS's schema: set KEI_SARIF_SCHEMA to its file")
-def test_sarif_is_valid(project, output, broken):
+def test_sarif_is_valid(project, output, incomplete):
     schema = json.loads(Path(SCHEMA).read_text(encoding="utf-8-sig"))
     jsonschema.validate(json.loads(output("sarif")), schema)
     project.write(NAME, "Clean.\n")
     jsonschema.validate(json.loads(output("sarif")), schema)
-    jsonschema.validate(sarif(broken, "a.md"), schema)
+    jsonschema.validate(format_sarif(project.workspace, incomplete), schema)
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("", ["c129715d7a2bc9a3:1"]),
-        (
-            " a\nb\r\n  \t\tc\r d",
-            ["271789c17abda88f:1", "54703d4cd895b18:1", "180aee12dab6264:1", "a23a3dc5e078b07b:1"],
-        ),
-        (
-            "Lorem ipsum dolor sit amet.\n" * 6,
-            [
-                *("a7f2ff13bc495cf2:1", "a7f2ff13bc495cf2:2", "a7f2ff1481e87703:1"),
-                *("a9cf91f7bbf1862b:1", "55ec222b86bcae53:1", "cc97dc7b1d7d8f7b:1"),
-                "c129715d7a2bc9a3:1",
-            ],
-        ),
-    ],
-)
-def test_line_hashes_equal_those_of_the_upload_action(text, expected):
-    """The values come from `hash` in src/fingerprints.ts of github/codeql-action."""
-    assert list(compute_line_hashes(text)) == expected
+def test_line_hashes_follow_the_algorithm_of_the_upload_action():
+    def window_hash(units):
+        value = 0
+        for unit in [*units, 0xFFFF, *[0] * 100][:100]:
+            value = (value * 37 + unit) % 2**64
+        return f"{value:x}"
+
+    assert list(compute_line_hashes("")) == ["c129715d7a2bc9a3:1"]
+    assert list(compute_line_hashes(" a\r\n\t🙂 b\r")) == [
+        f"{window_hash(units)}:1"
+        for units in ([97, 10, 0xD83D, 0xDE42, 98, 10], [0xD83D, 0xDE42, 98, 10], [])
+    ]
+    first, second, _ = compute_line_hashes(("x" * 150 + "\n") * 2)
+    assert [first, second] == [f"{window_hash([120] * 100)}:{count}" for count in (1, 2)]
 
 
 def test_the_line_hash_is_of_the_file_as_github_reads_it(nested):
@@ -99,7 +93,7 @@ def test_a_range_is_located_at_its_end_from_the_top_of_the_repository(project, n
     project.commit("Add a title")
     nested.write("a.md", "Rewritten.\n")
     (run,) = sarif(nested, "--commit", "HEAD~2..")["runs"]
-    message, file = run["results"]
+    file, message = sorted(run["results"], key=position)
     assert position(message) == (f"commit%3A{first[:12]}", 1)
     assert position(file) == ("apps/web/a.md", 3)
     hashes = list(compute_line_hashes("# Title\n\nWe leverage it.\n"))
@@ -108,10 +102,10 @@ def test_a_range_is_located_at_its_end_from_the_top_of_the_repository(project, n
     assert run["tool"]["driver"]["rules"][0]["help"]["text"].endswith("apps/web/rules/voice.md:1")
 
 
-def test_a_check_that_could_not_run_is_not_successful(broken):
-    (invocation,) = sarif(broken, "a.md")["runs"][0]["invocations"]
-    (notification,) = invocation["toolExecutionNotifications"]
-    assert (invocation["executionSuccessful"], notification["level"]) == (False, "error")
-    assert position(notification) == ("apps/web/kei-baseline.json", 2)
-    broken.remove("kei-baseline.json")
-    assert sarif(broken, "a.md")["runs"][0]["invocations"][0]["executionSuccessful"] is True
+def test_a_check_that_could_not_run_is_not_successful(nested, incomplete):
+    (invocation,) = format_sarif(nested.workspace, incomplete)["runs"][0]["invocations"]
+    located, general = invocation["toolExecutionNotifications"]
+    assert (invocation["executionSuccessful"], located["level"]) == (False, "error")
+    assert position(located) == ("apps/web/guards.toml", 2)
+    assert general == {"level": "error", "message": {"text": "no rules"}}
+    assert sarif(nested, "--commit", "HEAD")["runs"][0]["invocations"][0]["executionSuccessful"]

@@ -21,6 +21,7 @@ from typing import NamedTuple
 from kei_pipeline import lexicon
 from kei_pipeline.llm.types import (
     ANSWER_TIMEOUT_SECONDS,
+    BadModelReplyError,
     ModelCompletion,
     ModelError,
     ModelTimeoutError,
@@ -147,9 +148,14 @@ def make_coding_agent_backend(spec: str, workspace: Workspace) -> Callable[[str]
 
     def complete(prompt: str) -> ModelCompletion:
         try:
-            return _run_program(command, client.program, prompt, client.environment)
+            completion = _run_program(command, client.program, prompt, client.environment)
         except _ProgramFailedError as error:
             raise _diagnose_coding_agent_failure(client, error, prompt) from None
+        last_paragraph = completion.text.strip().rpartition("\n\n")[2]
+        notice = lexicon.compile_named_regex("client_errors", "token_limit").search(last_paragraph)
+        if notice and notice[0] not in prompt:
+            raise BadModelReplyError(f"the answer from `{client.program}` was cut off: {notice[0]}")
+        return completion
 
     return complete
 

@@ -74,6 +74,9 @@ async def _complete_with_hosted_model(provider: str, model: str, prompt: str) ->
         raise BadModelReplyError(
             f"the answer from {name} was cut off at {MAX_ANSWER_TOKENS} tokens"
         )
+    if response.finish_reason in ("content_filter", "error"):
+        cause = response.finish_reason.replace("_", " ")
+        raise BadModelReplyError(f"the answer from {name} was cut off by the provider ({cause})")
     tokens = (response.usage.input_tokens, response.usage.output_tokens)
     return ModelCompletion(
         response.text or "", ModelUsage(1, *tokens, response_cost(response) or 0.0)

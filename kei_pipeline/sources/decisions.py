@@ -14,15 +14,24 @@ from kei_pipeline import lexicon
 from kei_pipeline.notices import Notice
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.records import Commit, Decision, ParsedSource, SourceFile
+from kei_pipeline.sources.decision_status import (
+    StatusReading,
+    add_status_from_markup,
+    flatten_html,
+    read_status,
+    remove_ruled_out_text,
+)
 from kei_pipeline.sources.fragments import SourceDocument, split_into_fragments
 from kei_pipeline.sources.labels import ParagraphLabelParser, find_date, parse_priority
 from kei_pipeline.sources.vocabulary import Vocabulary
 from kei_pipeline.text.frontmatter import FrontMatter
 from kei_pipeline.text.markdown import (
     MarkdownBlock,
+    MarkdownBlockTree,
     blocks_to_plain_text,
     parse_markdown_blocks,
     plain_text,
+    truncate_to_line_limit,
 )
 from kei_pipeline.text.slugs import make_unique_name, slugify
 
@@ -37,11 +46,6 @@ _UNLABELLED = ""
 _ONE_LINE_FIELDS = ("status", "date", "scope", "priority", "replaces", "replaced_by")
 _FRONT_MATTER_KEYS = {"replaces": "supersedes", "replaced_by": "superseded-by"}
 _DEFAULT_PRIORITY = 5
-
-_STATUS_PATTERNS = {
-    status: lazy_pattern(rf"\W*(?:{'|'.join(words)})")
-    for status, words in lexicon.load_toml("decisions")["statuses"].items()
-}
 
 _CHOICES = Vocabulary("decisions", "choices")
 _STATED_CHOICE = _CHOICES.pattern("stated", re.I | re.M)
@@ -116,6 +120,7 @@ def read_decision_record(document: SourceDocument) -> ParsedSource:
         warnings += fields.find_warnings(file.path)
     if not entries:
         fields = DecisionFields(body, document.front_matter)
+        fields.read_status_from_html(document.front_matter)
         if any(field in fields for field in ("choice", "status", "context", _UNLABELLED)):
             decisions[file.slug] = _make_decision_from_file(file, body, fields, source.title)
         warnings += fields.find_warnings(file.path)
@@ -175,6 +180,7 @@ class DecisionFields:
 
     def __init__(self, body: list[MarkdownBlock], front_matter: FrontMatter | None = None) -> None:
         self._values: defaultdict[str, list[_DecisionFieldValue]] = defaultdict(list)
+        self._status_label_line = 0
         if front_matter is not None:
             self._read_front_matter(front_matter)
         self._read_body(body)
@@ -188,6 +194,13 @@ class DecisionFields:
     @property
     def unlabelled_text(self) -> str:
         return self.get_text(_UNLABELLED)
+
+    def read_status_from_html(self, document: FrontMatter) -> None:
+        """If the Markdown gives no status, look for one in badges and HTML blocks."""
+        if "status" not in self and re.search(r"<|/badge/", document.body):
+            text = flatten_html(truncate_to_line_limit(document.body))
+            flattened = DecisionFields(MarkdownBlockTree(text, document.body_line).blocks)
+            self._values["status"] = flattened._values["status"]
 
     def to_decision(self, id_: str, title: str, source: str, line: int) -> Decision:
         """Build the decision. `line` is the line of its title.
@@ -213,27 +226,32 @@ class DecisionFields:
             scope=self.get_text("scope"),
             priority=_DEFAULT_PRIORITY if priority is None else priority,
             decided_at=date,
-            status=_parse_decision_status(
-                status or ("superseded" if "replaced_by" in self else "")
-            ),
+            status=self._read_status().status,
             replaces=self._find_references("replaces"),
             replaced_by=self._find_references("replaced_by"),
         )
 
     def find_warnings(self, source: str) -> Iterator[Notice]:
         """Yield a warning for each value that could not be understood."""
-        if (status := _parse_decision_status(self.get_text("status"))) not in _STATUS_PATTERNS:
-            message = (
-                f"unknown status '{status}', so the decision is treated as in force;"
-                f" use one of: {', '.join(reversed(_STATUS_PATTERNS))}"
-            )
-            yield Notice(source, self._values["status"][0].line, message)
+        if warning := self._read_status().warning:
+            line = self._values["status"][0].line if "status" in self else self._status_label_line
+            yield Notice(source, line, warning)
         if "date" in self and not find_date(date := self.get_text("date")):
             message = (
                 f"'{date[:40]}' is not a recognized date, so the date is taken from git history;"
                 " write it like 2026-01-31"
             )
             yield Notice(source, self._values["date"][0].line, message)
+
+    def _read_status(self) -> StatusReading:
+        if "status" in self:
+            values = self._values["status"]
+            return read_status("\n".join(add_status_from_markup(v.text, v.markdown) for v in values))
+        if "replaced_by" in self:
+            return StatusReading("superseded")
+        if self._status_label_line and "replaces" not in self:
+            return read_status("")
+        return StatusReading("accepted")
 
     def _find_references(self, field: str) -> tuple[str, ...]:
         """Return the references under `replaces` or `replaced_by`, and those stated in prose."""
@@ -243,7 +261,9 @@ class DecisionFields:
         for section in ("status", _UNLABELLED, "choice", "context", "other"):
             pattern = _LINK_IN_STATUS if section == "status" else _LINK_IN_PROSE
             for value in self._values[section]:
-                for link in pattern.finditer(value.markdown):
+                is_status = section == "status"
+                markdown = remove_ruled_out_text(value.markdown) if is_status else value.markdown
+                for link in pattern.finditer(markdown):
                     if field == ("replaces" if link["replaces"] else "replaced_by"):
                         prefix = PARTLY_SUPERSEDED_PREFIX if link["partly"] else ""
                         names += [prefix + name for name in _parse_link_targets(link["target"])]
@@ -252,9 +272,15 @@ class DecisionFields:
     def _read_front_matter(self, front_matter: FrontMatter) -> None:
         for field in _ONE_LINE_FIELDS:
             value = front_matter.get(_FRONT_MATTER_KEYS.get(field, field))
+            key = re.search(rf"(?im)^{field} *:", front_matter.raw) if field == "status" else None
+            line = 1
+            if key:
+                line = front_matter.body_line - 1 - front_matter.raw.count("\n", key.start())
+                self._status_label_line = line
+                value = _status_value_to_text(value)
             for text in value if isinstance(value, list) else [value]:
                 if isinstance(text, str):
-                    self._add(field, text.strip(), 1, text)
+                    self._add(field, text.strip(), line, text)
 
     def _read_body(self, body: list[MarkdownBlock]) -> None:
         open_headings = [(0, _UNLABELLED)]  # the level of each, and the field that it introduces
@@ -270,7 +296,19 @@ class DecisionFields:
             if outer_field == "rejected" and not field:  # an option, with its pros and cons below
                 self._add("rejected", plain_text(block.text), block.line, block.markdown)
                 field = "other"
+            if field == "status":
+                self._add("status", "", block.line, "")
+            elif not field or (outer_field, field) == ("status", "rejected"):
+                self._read_status_in_heading(block, outer_field)
             open_headings.append((block.level, field or outer_field))
+
+    def _read_status_in_heading(self, heading: MarkdownBlock, section: str) -> None:
+        """Read `## Status: Accepted`, or `### Accepted` below `## Status`."""
+        label, colon, value = plain_text(heading.text).partition(":")
+        if colon and _LABELS.get_field(label) == "status":
+            self._add("status", value.strip(), heading.line, heading.markdown)
+        elif section == "status" and "status" not in self:
+            self._add("status", plain_text(heading.text), heading.line, heading.markdown)
 
     def _read_block(self, block: MarkdownBlock, section: str) -> str:
         """Read a block that belongs to the field `section`, unless it has labels of its own.
@@ -326,15 +364,34 @@ class DecisionFields:
         return pending_field
 
     def _read_table_or_code(self, block: MarkdownBlock, section: str) -> None:
+        if section in (_UNLABELLED, "status") and self._read_status_column(block, section):
+            return
         for row in block.children or [block]:
             cells = row.children  # some records keep the status and date in a two-column table
             field = _LABELS.get_field(plain_text(cells[0].text)) if len(cells) == 2 else ""
-            if field in _ONE_LINE_FIELDS and section == _UNLABELLED:
+            if field in _ONE_LINE_FIELDS and section in (_UNLABELLED, "status"):
                 self._add(field, plain_text(cells[1].text), row.line, cells[1].markdown)
             else:
                 self._add(section, blocks_to_plain_text([row]), row.line, "")
 
+    def _read_status_column(self, table: MarkdownBlock, section: str) -> bool:
+        """Read a table that has a Status column, and return whether it is one."""
+        header, *rows = table.children or [table]
+        fields = [_LABELS.get_field(plain_text(cell.text)) for cell in header.children]
+        is_label_and_value = len(fields) == 2 and not fields[1]
+        if "status" not in fields or not rows or is_label_and_value:
+            return False
+        if section != "status" and (len(rows) > 1 or "status" in self or "choice" in self):
+            return False  # the status of something else, such as a list of tasks
+        for row in rows:
+            cells = dict(zip(fields, row.children, strict=False))
+            text = " ".join(plain_text(cells[f].text) for f in ("status", "date") if f in cells)
+            self._add("status", text.strip(), row.line, cells["status"].markdown)
+        return True
+
     def _add(self, field: str, text: str, line: int, markdown: str) -> None:
+        if field == "status":
+            self._status_label_line = self._status_label_line or line
         if text:
             self._values[field].append(_DecisionFieldValue(text, line, markdown))
 
@@ -343,26 +400,26 @@ class DecisionFields:
 
 
 def _decision_field_for_heading(heading: MarkdownBlock) -> str:
-    """Return the field that a heading introduces, ignoring any section number."""
-    return _LABELS.get_field(plain_text(heading.text).lstrip("0123456789. "))
+    """Return the field that a heading introduces, ignoring any section number or emoji."""
+    return _LABELS.get_field(re.sub(r"^[\W\d]+", "", plain_text(heading.text)))
+
+
+def _status_value_to_text(value: object) -> str:
+    """Return a front matter value as text, with one line for each step of a history."""
+    if isinstance(value, dict):
+        is_one_step = "status" in value
+        steps = [value.values()] if is_one_step else value.items()
+        return "\n".join("; ".join(v for v in step if isinstance(v, str)) for step in steps)
+    if isinstance(value, list):
+        separator = ", " if all(isinstance(item, str) for item in value) else "\n"
+        return separator.join(_status_value_to_text(v) for v in value if not isinstance(v, list))
+    return value if isinstance(value, str) else ""
 
 
 def _decision_field_for_paragraph(paragraph: MarkdownBlock) -> str:
     """Return the field of the label that a paragraph starts with, or an empty string."""
     parts = _LABELS.split(paragraph)
     return parts[0].field if parts else ""
-
-
-def _parse_decision_status(text: str) -> str:
-    """Return a known status, or else the author's own words. In a history, the most final wins."""
-    lines = [line for line in text.lower().split("\n")[:20] if line.strip()]
-    clauses = [clause for line in lines for clause in re.split(r"[,;.] ", line[:300])]
-    accepted_later = any(map(_STATUS_PATTERNS["accepted"].match, clauses[1:]))
-    for status, pattern in _STATUS_PATTERNS.items():
-        if any(map(pattern.match, clauses)) and not (status == "proposed" and accepted_later):
-            return str(status)
-    unknown = [line for line in lines if not _LINK_IN_STATUS.match(line)]
-    return unknown[0][:40].strip(" .") if unknown else "accepted"
 
 
 def _parse_link_targets(markdown: str) -> list[str]:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from kei_pipeline.check.fix import (
     encode_like_original,
-    extract_rewritten_file,
     find_fix_rejection_reason,
 )
+from kei_pipeline.check.fix_reply import extract_rewritten_file
 from kei_pipeline.records import Finding
 from kei_pipeline.text.encoding import decode_file_text
 from tests.scripted_ollama import ScriptedOllama
@@ -134,6 +134,18 @@ def test_the_round_limit(project, fixer):
 def test_a_reply_that_deletes_text_or_silences_the_check_is_rejected(project, fixer, reply):
     fixer(reply)
     assert "rejected" in fix(project, "--write")["stopped"]
+    assert project.read("page.md") == TEXT
+
+
+def test_a_cut_off_reply_is_not_saved_and_loses_no_earlier_round(project, fixer):
+    fixer(HALF, CLEAN.removesuffix(" owner.\n"))
+    assert "cut off: it ends at “and mails the sum to its”" in fix(project, "--write")["stopped"]
+    assert project.read("page.md") == HALF
+
+
+def test_a_client_that_reports_its_token_limit_fails(project, fixer):
+    fixer(f"{CLEAN}API Error: Claude's response exceeded the 32000 output token maximum.")
+    assert "was cut off" in fix(project, "--write", exit_code=2)["stopped"]
     assert project.read("page.md") == TEXT
 
 

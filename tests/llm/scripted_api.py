@@ -96,11 +96,15 @@ class _Handler(BaseHTTPRequestHandler):
             answer = _candidates(reply, self.server.context_tokens)
             return self._send(f"data: {json.dumps(answer)}\n\n" if "stream" in path else answer)
         if path == "/v1/chat/completions":
-            return self._send(_completion(body["model"], reply))
+            completion = _completion(body["model"], reply)
+            if self.server.stop_reason:
+                completion["choices"][0]["finish_reason"] = self.server.stop_reason
+            return self._send(completion)
         if path == "/v1/responses":
             response = _response(body["model"], reply, self.server.context_tokens)
             return self._send(_response_events(response) if body.get("stream") else response)
         message = _message(body["model"], reply, self.server.context_tokens)
+        message["stop_reason"] = self.server.stop_reason or message["stop_reason"]
         return self._send(_message_events(message) if body.get("stream") else message)
 
     def _send(self, content, status=200):
@@ -216,6 +220,7 @@ def serve_script(listener, script=None):
         server.socket.close()
         server.socket, server.script, server.asked = listener, script, []
         server.window, server.context_tokens = 1_000_000, TOKENS_IN
+        server.stop_reason = None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -119,3 +119,22 @@ def test_an_absent_ollama_is_a_failure(project):
 @pytest.mark.live
 def test_ollama_follows_the_schema(project, live_ollama):
     assert isinstance(ask(project, "smollm2:135m", "Set a to 1.", SCHEMA).data["a"], int)
+
+
+@pytest.mark.parametrize(
+    ("provider", "stop_reason"),
+    [
+        ("openai", "length"),
+        ("openai", "content_filter"),
+        ("anthropic", "max_tokens"),
+        ("anthropic", "model_context_window_exceeded"),
+        ("anthropic", "refusal"),
+    ],
+)
+def test_an_answer_that_the_provider_cut_off_fails(project, monkeypatch, provider, stop_reason):
+    pytest.importorskip("pydantic_ai")
+    with scripted_api(monkeypatch) as server:
+        server.script, server.stop_reason = lambda request: "The first half", stop_reason
+        reply = ask(project, f"{provider}:scripted")
+    assert reply.status == "failed"
+    assert "cut off" in reply.reason

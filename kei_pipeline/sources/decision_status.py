@@ -119,7 +119,9 @@ def flatten_html(markdown: str) -> str:
 
     def label_badge(image: re.Match[str]) -> str:
         value = _BADGE_VALUE.search(unquote(image[0]))
-        return (f"**Status:** {value[1].replace('_', ' ')} " if value else "") + keep_line_breaks(image)
+        return (f"**Status:** {value[1].replace('_', ' ')} " if value else "") + keep_line_breaks(
+            image
+        )
 
     markdown = re.sub(r"(?s)<!--.*?(?:-->|\Z)", keep_line_breaks, markdown)
     markdown = _IMAGE.sub(label_badge, _STRUCK.sub(keep_line_breaks, markdown))
@@ -154,7 +156,9 @@ def _find_steps(line: str, is_first_line: bool) -> list[_Step]:
         match = _STEP.match(clause)
         is_opening = is_first_line and clause is parts[0]
         if match and (is_opening or match["stands_alone"] is not None):
-            status = next(name for name, word in zip(_STATUSES, match.groups(), strict=False) if word)
+            status = next(
+                name for name, word in zip(_STATUSES, match.groups(), strict=False) if word
+            )
             steps = [*([] if arrow else steps), _Step(status, find_date(clause))]
     if len(steps) == 1 and not steps[0].date:
         return [steps[0]._replace(date=find_date(line))]

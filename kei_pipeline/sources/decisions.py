@@ -246,7 +246,9 @@ class DecisionFields:
     def _read_status(self) -> StatusReading:
         if "status" in self:
             values = self._values["status"]
-            return read_status("\n".join(add_status_from_markup(v.text, v.markdown) for v in values))
+            return read_status(
+                "\n".join(add_status_from_markup(v.text, v.markdown) for v in values)
+            )
         if "replaced_by" in self:
             return StatusReading("superseded")
         if self._status_label_line and "replaces" not in self:
@@ -401,7 +403,7 @@ class DecisionFields:
 
 def _decision_field_for_heading(heading: MarkdownBlock) -> str:
     """Return the field that a heading introduces, ignoring any section number or emoji."""
-    return _LABELS.get_field(re.sub(r"^[\W\d]+", "", plain_text(heading.text)))
+    return _LABELS.get_field(re.sub(r"^(?:[^\w-]|\d)+", "", plain_text(heading.text)))
 
 
 def _status_value_to_text(value: object) -> str:

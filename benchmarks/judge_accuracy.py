@@ -18,7 +18,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from kei_pipeline.check.compile import compile_guards
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE, format_guards_file_entry
+from kei_pipeline.roots import GUARDS_FILE
+from kei_pipeline.rulebook.guards.config import format_guards_file_entry
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.store.rulebook import load_fragments, load_rules
 from kei_pipeline.workspace import open_workspace

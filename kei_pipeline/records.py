@@ -22,6 +22,8 @@ TargetKind = TextKind | ActionKind
 Answer = Literal["yes", "no", "unknown"]
 JsonObject = Mapping[str, Any]
 
+IGNORE_MARKER = "kei-ignore"
+
 REEF_AXIS = ("A", "B", "C", "A1", "A2", "A3", "B1", "B2", "B3", "C1", "C2", "C3")
 """The labels of the rows, and also of the columns, in the grid of a reef."""
 

@@ -1,4 +1,4 @@
-"""Find the top folder of a workspace or a repository.
+"""Find the top folder of a workspace or a repository, and name kei's files in it.
 
 `kei hook` does this on every event, so these functions avoid `pathlib`, which is slow to import.
 """
@@ -7,6 +7,10 @@ import os
 from collections.abc import Iterator
 
 SETTINGS_FILE = "kei.toml"
+GUARDS_FILE = "guards.toml"
+BASELINE_FILE = "kei-baseline.json"
+REEF_FILE = "reef.json"
+BUILD_RECORD_FILE = ".kei-build.toml"
 STATE_FOLDER = ".kei"
 
 

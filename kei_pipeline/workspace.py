@@ -16,7 +16,7 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
-from kei_pipeline.notices import Notice
+from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.roots import SETTINGS_FILE, STATE_FOLDER, find_enclosing_root
 from kei_pipeline.settings import (
     DEFAULT_RULE_PATHS,
@@ -245,8 +245,9 @@ def _load_project_settings(
             item: _explain_rejected_setting(workspace, key, item) for item in _as_tuple(value)
         }
         line = find_toml_key_line(text, key.rpartition(".")[2])
+        notice = ErrorNotice if key in ("sources.rules", "sources.extra_rules") else Notice
         warnings += [
-            Notice(SETTINGS_FILE, line, f"{key}: '{item}' is ignored: {reason}")
+            notice(SETTINGS_FILE, line, f"{key}: '{item}' is ignored: {reason}")
             for item, reason in reasons.items()
             if reason
         ]

@@ -92,6 +92,11 @@ class Project:
         self.git("commit", "-q", "--allow-empty", "-m", message, **dates)
         return self.git("rev-parse", "HEAD")
 
+    def clone(self, folder, *options):
+        """Return a fresh clone, as a teammate or CI has it."""
+        self.git("clone", "-q", *options, self.root.as_uri(), str(folder))
+        return Project(folder)
+
     def remove(self, name):
         path = self.root / name
         shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from kei_pipeline.agents.export_result import ExportResult
+from kei_pipeline.agents.output_history import OutputHistory
 from kei_pipeline.agents.targets.tools import (
     CODEX,
-    TARGET_TOOLS,
     TargetTool,
     output_locations,
     parse_target_tools,
@@ -20,7 +20,8 @@ from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.outputs.filesystem import remove_stale_temp_files
 from kei_pipeline.outputs.snapshot import OutputLocation, snapshot_outputs
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE
-from kei_pipeline.roots import SETTINGS_FILE
+from kei_pipeline.roots import BUILD_RECORD_FILE, SETTINGS_FILE
+from kei_pipeline.rulebook.former_names import load_former_names, load_unrecorded_names
 from kei_pipeline.rulebook.open_store import get_rulebook_version
 from kei_pipeline.sources.agent_sources import AgentSources, read_agent_sources
 from kei_pipeline.sources.tool_files import find_claude_files_above, find_nested_agents_files
@@ -40,11 +41,13 @@ def export_outputs(
     *,
     targets: Iterable[str] = (),
     check: bool = False,
+    prune: bool = False,
     agent_sources: AgentSources | None = None,
 ) -> ExportResult:
     """Write the outputs for the targets in the settings, and for the extra `targets`.
 
     With `check`, read every output and report the differences, but change no file.
+    With `prune`, also update the outputs of sources that are absent.
     `agent_sources` are read unless they are given.
     """
     configured_tools = parse_target_tools(workspace.settings.targets, SETTINGS_FILE)
@@ -53,8 +56,9 @@ def export_outputs(
         last_export: dict[str, Any] = json.loads(store.get_meta(_LAST_EXPORT_KEY) or "{}")
         # Outputs of a target that was removed from the settings are deleted. A target that was
         # only given as a flag is not recorded, so its outputs stay.
-        last_locations = {OutputLocation(*fields) for fields in last_export.get("places", ())}
-        locations = output_locations(workspace, tools) | last_locations
+        places = {OutputLocation(*fields) for fields in last_export.get("places", ())}
+        history = OutputHistory(store, workspace, places)
+        locations = output_locations(workspace, tools) | history.locations
         stat_cache = EMPTY_STAT_CACHE if check else load_output_stat_cache(store)
         snapshot = snapshot_outputs(workspace, locations, stat_cache)
         if not check:
@@ -66,9 +70,12 @@ def export_outputs(
         inputs = _hash_export_inputs(store, workspace, configured_tools, tools)
 
         def hash_state(tool_files: Iterable[str]) -> str:
-            consulted = snapshot_outputs(workspace, map(OutputLocation, tool_files))
+            consulted = snapshot_outputs(
+                workspace, map(OutputLocation, [*tool_files, BUILD_RECORD_FILE])
+            )
             files = (repr(sorted(each.digests.items())) for each in (consulted, snapshot))
-            return digest(code, agent_sources.digest, inputs, *files)
+            names = repr((load_former_names(store), load_unrecorded_names(store)))
+            return digest(code, agent_sources.digest, inputs, names, *files)
 
         if last_export.get("state") == hash_state(last_export.get("consulted", ())):
             warnings = decode_notices(store.get_meta(_LAST_WARNINGS_KEY))
@@ -77,11 +84,9 @@ def export_outputs(
         from kei_pipeline.agents.generate import GenerationJob, generate_outputs
 
         job = GenerationJob(store, workspace, agent_sources, tools, locations, code, check)
-        result, tool_files, subfolders = generate_outputs(job, snapshot)
+        result, tool_files, subfolders = generate_outputs(job, snapshot, history, prune=prune)
         if check:
             return result
-        if result.failures:  # the subfolder of a failed manifest is unknown, so keep the old ones
-            subfolders |= last_locations - output_locations(workspace, TARGET_TOOLS.values())
         is_complete = not result.failures and not result.differences
         this_export = {
             "places": sorted(output_locations(workspace, configured_tools) | subfolders),

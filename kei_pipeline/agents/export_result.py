@@ -17,12 +17,14 @@ class ExportResult(NamedTuple):
     written: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     differences: tuple[OutputDifference, ...] = ()
-    """After a check, every difference. After a build, only the files edited by hand."""
+    """After a check, every difference. After a build, the files that kei did not change."""
     warnings: tuple[Notice, ...] = ()
     failures: tuple[Notice, ...] = ()
     """One for each agent that could not be assembled."""
     is_unchanged: bool = False
     """True if nothing had changed. The warnings are then those of the last build."""
+    has_new_record: bool = False
+    """Whether the build record changed."""
 
     def paths(self, state: str) -> list[str]:
         """Return the paths of the differences that have this state."""

@@ -1,21 +1,29 @@
 """Assemble the agents, plan each tool's files, write those that differ, and record the result."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from kei_pipeline.agents.assembly import AgentAssembler, AssembledAgent, format_manifest_citation
 from kei_pipeline.agents.export_result import ExportResult, OutputDifference
+from kei_pipeline.agents.output_history import OutputHistory
 from kei_pipeline.agents.selection import FragmentCatalog
 from kei_pipeline.agents.targets.agent_files import agent_file_path, plan_agent_files
 from kei_pipeline.agents.targets.loaded_files import ToolFiles
 from kei_pipeline.agents.targets.output_plan import OutputPlan
 from kei_pipeline.agents.targets.repeated_rules import link_context_rules, link_scoped_rules
 from kei_pipeline.agents.targets.rule_planner import RuleExportPlanner
-from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool, resolve_output_path
+from kei_pipeline.agents.targets.tools import (
+    CLAUDE,
+    TARGET_TOOLS,
+    TargetTool,
+    output_locations,
+    resolve_output_path,
+)
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.reconcile import DesiredOutputs, OutputReconciler
 from kei_pipeline.outputs.snapshot import OutputLocation, OutputSnapshot, snapshot_outputs
 from kei_pipeline.sources.agent_sources import AgentSources
+from kei_pipeline.sources.git.checkout import find_ignored_paths
 from kei_pipeline.store import Store
 from kei_pipeline.store.outputs import (
     AgentFailure,
@@ -27,6 +35,7 @@ from kei_pipeline.store.outputs import (
     save_cut_rule_ids,
     save_output_hashes,
 )
+from kei_pipeline.text.display import pluralize
 from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace
 
@@ -50,7 +59,9 @@ class GenerationResult(NamedTuple):
     """The subfolders of the agents folder that manifests ask for."""
 
 
-def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> GenerationResult:
+def generate_outputs(
+    job: GenerationJob, snapshot: OutputSnapshot, history: OutputHistory, *, prune: bool
+) -> GenerationResult:
     """Bring every output up to date, and update `snapshot` to match."""
     workspace, settings = job.workspace, job.workspace.settings
     catalog = FragmentCatalog(job.store, share_personal=settings.export_personal)
@@ -70,11 +81,11 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
     reconciler = OutputReconciler(workspace, snapshot, load_output_hashes(job.store))
 
     plan = OutputPlan(workspace, job.code_digest, {location.path for location in job.locations})
-    tool_files = ToolFiles(workspace, shared_only=True)
+    tool_files = ToolFiles(workspace, shared_only=True, private_sources=catalog.private_sources)
     in_claude_rules: set[str] = set()
     agents_by_tool = {}
     if job.tools:
-        planner = RuleExportPlanner(plan, catalog, tool_files, job.tools, set(reconciler.hashes))
+        planner = RuleExportPlanner(plan, catalog, tool_files, job.tools, history.outputs)
         planner.plan_rules()
         in_claude_rules = planner.in_claude_rules
         for tool in job.tools:
@@ -89,14 +100,28 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
         regions=plan.regions,
         failed_origins=[format_manifest_citation(path) for path in failed_manifests],
         adopted_digests={agent.manifest.adopted for agent in assembly.agents},
+        is_owned=history.is_owned,
     )
-    result = _reconcile_output_files(reconciler, desired, check=job.check)
+    inputs = {path for path in catalog.names_by_source if path not in catalog.private_sources}
+    inputs.update(file.path for file in job.agent_sources.manifests)
+    absent = [] if prune else history.find_absent_inputs({*inputs, *catalog.sources})
+    result, kept = _reconcile_output_files(
+        job, reconciler, desired, lambda origin: bool(absent) and origin not in catalog.sources
+    )
+    if kept:
+        plan.warn(_explain_kept_outputs(kept), absent[0])
+    if assembly.failures:  # the subfolder of a failed manifest is unknown, so keep the old ones
+        subfolders |= history.locations - output_locations(workspace, TARGET_TOOLS.values())
     if not job.check:
         roots = [location.path for location in job.locations if location.recursive]
         reconciler.remove_empty_folders(result.removed, roots)
         save_output_hashes(job.store, reconciler.hashes, reconciler.build_stat_cache(plan.files))
         _save_agents_to_store(catalog, assembly.agents, agents_folder, failed_manifests)
         _save_agent_failures(job, assembler.agent_names, assembly.failures)
+        outputs = {*plan.files, *(path for path, body in plan.regions.items() if body)}
+        folders = {agents_folder, *(each.path for each in subfolders)}
+        if not kept and history.save(inputs, outputs, folders):
+            result = result._replace(has_new_record=True)
 
     warnings = dict.fromkeys([*assembly.warnings, *plan.warnings, *result.warnings])
     result = result._replace(warnings=tuple(warnings), failures=tuple(assembly.failures))
@@ -104,20 +129,37 @@ def generate_outputs(job: GenerationJob, snapshot: OutputSnapshot) -> Generation
 
 
 def _reconcile_output_files(
-    reconciler: OutputReconciler, desired: DesiredOutputs, *, check: bool
-) -> ExportResult:
+    job: GenerationJob,
+    reconciler: OutputReconciler,
+    desired: DesiredOutputs,
+    may_lose_text: Callable[[str], bool],
+) -> tuple[ExportResult, list[str]]:
+    """Also return the files that are kept because `may_lose_text` is true for their origin."""
     written: list[str] = []
     removed: list[str] = []
-    differences, warnings = [], []
+    differences, warnings, kept = [], [], []
     for path, status in reconciler.find_changes(desired):
-        if status.state == "edited":
-            warnings.append(Notice(path, None, status.problem))
-        if status.state != "current" and (check or status.state == "edited"):
-            differences.append(OutputDifference(path, status.state))
-        else:
+        if status.problem:
+            warnings.append(Notice(path, status.line, status.problem))
+        is_kept = status.origin is not None and may_lose_text(status.origin)
+        kept += [path] if is_kept else []
+        if not (job.check or is_kept or status.state == "edited"):
             reconciler.apply(path, status)
             (removed if status.content is None else written).append(path)
-    return ExportResult(tuple(written), tuple(removed), tuple(differences), tuple(warnings))
+        elif status.state != "current" and status.state != "unverifiable":
+            differences.append(OutputDifference(path, status.state))
+    if job.check:  # a clone does not have these
+        ignored = find_ignored_paths(job.workspace.root, [each.path for each in differences])
+        differences = [each for each in differences if each.path not in ignored]
+    return ExportResult(tuple(written), tuple(removed), tuple(differences), tuple(warnings)), kept
+
+
+def _explain_kept_outputs(paths: list[str]) -> str:
+    files = paths[0] + (f" and {pluralize(len(paths) - 1, 'other file')}" if paths[1:] else "")
+    return (
+        f"could not be read, so {files} cannot be generated again;"
+        " restore it, or build without it with `kei build --prune`"
+    )
 
 
 def _save_agents_to_store(

@@ -18,6 +18,7 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Fragment, Pack, PackItemChoice, Rule
 from kei_pipeline.roots import SETTINGS_FILE
+from kei_pipeline.rulebook.former_names import resolve_former_name
 from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import (
@@ -159,7 +160,7 @@ class FragmentCatalog:
         raise KeiError(problem + self._suggest_part(name, part))
 
     def _match_rule(self, entry: str) -> list[FragmentMatch]:
-        rules = load_rules_by_id(self.store, [resolve_alias(self.store, entry)]).values()
+        rules = load_rules_by_id(self.store, [resolve_former_name(self.store, entry)]).values()
         outlines = ((self.get_outline(rule.fragment), rule.id) for rule in rules)
         return [FragmentMatch(each.fragment, each.find_rule_units(id_)) for each, id_ in outlines]
 
@@ -305,11 +306,8 @@ def _list_former_id_warnings(
 ) -> Iterator[Notice]:
     for entry in entries:
         name = entry.text.removeprefix("!")
-        if entry.matches[0].units and (current := resolve_alias(store, name)) != name:
-            message = (
-                f"rule '{name}' now has the id '{current}';"
-                " update rule_blocks, because a fresh clone does not know the former id"
-            )
+        if entry.matches[0].units and (current := resolve_former_name(store, name)) != name:
+            message = f"rule '{name}' now has the id '{current}'; update rule_blocks"
             if entry.category is None:
                 yield Notice(manifest.path, manifest.find_line(entry.text), message)
             else:

@@ -56,6 +56,6 @@ def build_workspace(
     """
     with open_workspace_store(workspace, scratch=check) as store, store.transaction():
         sync_result = sync_rulebook(store, workspace, prune=prune, parallel=parallel)
-        guard_warnings = refresh_guards_from_toml(store, workspace)
-        export_result = export_outputs(store, workspace, targets=targets, check=check)
+        export_result = export_outputs(store, workspace, targets=targets, check=check, prune=prune)
+        guard_warnings = refresh_guards_from_toml(store, workspace)  # with the recorded ids
         return WorkspaceBuildResult(sync_result, export_result, guard_warnings)

@@ -10,8 +10,6 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kei_pipeline.agents.targets.tools import output_locations, parse_target_tools
-from kei_pipeline.check.drift import REEF_FILE
-from kei_pipeline.check.suppression import BASELINE_FILE
 from kei_pipeline.check.target_files import read_configured_files
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
@@ -19,8 +17,7 @@ from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.runs.runner import hash_blueprints
 from kei_pipeline.outputs.snapshot import snapshot_outputs
 from kei_pipeline.records import SourceKind
-from kei_pipeline.roots import SETTINGS_FILE
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE
+from kei_pipeline.roots import BASELINE_FILE, GUARDS_FILE, REEF_FILE, SETTINGS_FILE
 from kei_pipeline.rulebook.open_store import get_rulebook_version, open_workspace_store
 from kei_pipeline.settings import SETTING_FIELDS
 from kei_pipeline.sources import git

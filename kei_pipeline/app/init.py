@@ -15,14 +15,12 @@ from kei_pipeline.agents.propose import (
 )
 from kei_pipeline.app.audit import find_unconfigured_rule_files
 from kei_pipeline.check.audit import EnforcementStatus, audit_rules
-from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.check.drift.proposal import format_project_area_map, propose_project_area_map
 from kei_pipeline.errors import KeiError
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file, write_user_file
 from kei_pipeline.records import ProgressCallback, ignore_progress
-from kei_pipeline.roots import SETTINGS_FILE
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE
+from kei_pipeline.roots import GUARDS_FILE, REEF_FILE, SETTINGS_FILE
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.rulebook.sync import sync_rulebook
 from kei_pipeline.settings import Settings

@@ -8,8 +8,7 @@ from pathlib import Path
 from kei_pipeline.app.build import WorkspaceBuildResult, build_workspace
 from kei_pipeline.app.freshness import fingerprint_build, run_with_fingerprint
 from kei_pipeline.errors import KeiError
-from kei_pipeline.roots import SETTINGS_FILE
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE
+from kei_pipeline.roots import GUARDS_FILE, SETTINGS_FILE
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.sources.agent_sources import AGENT_SOURCE_FOLDERS
 from kei_pipeline.sources.brands.folders import BRANDS_DIR

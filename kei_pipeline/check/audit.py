@@ -11,9 +11,9 @@ from typing import Any, Literal, TypeVar, get_args
 from kei_pipeline.check.backtest import BacktestViolation, GuardBacktester, can_backtest
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
+from kei_pipeline.roots import GUARDS_FILE
 from kei_pipeline.rulebook.guards.binding import RuleBoundGuardEntry, bind_guard_entries_to_rules
 from kei_pipeline.rulebook.guards.config import (
-    GUARDS_FILE,
     format_guards_file_entry,
     read_guards_file,
     update_guards_file,

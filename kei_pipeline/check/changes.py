@@ -6,7 +6,6 @@ from pathlib import Path
 
 from kei_pipeline.check.checker import CheckOptions
 from kei_pipeline.check.commit_message import CommitMessageFile
-from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.check.drift.detection import (
     ChangeTargetGroup,
     DriftChecker,
@@ -18,8 +17,9 @@ from kei_pipeline.check.guard_runner import find_protected_changes
 from kei_pipeline.check.report import CheckReport
 from kei_pipeline.check.target_files import RuleFileDetector
 from kei_pipeline.check.targets import COMMIT_LABEL_PREFIX, STDIN, CheckTarget, make_check_target
-from kei_pipeline.notices import Notice
-from kei_pipeline.outputs.markers import strip_generated_region
+from kei_pipeline.notices import ErrorNotice, Notice
+from kei_pipeline.outputs.markers import blank_generated_region
+from kei_pipeline.roots import REEF_FILE
 from kei_pipeline.sources.git import find_repository_root
 from kei_pipeline.sources.git.commits import (
     GitRevision,
@@ -78,9 +78,10 @@ class GitChangeChecker:
         if not commits:
             return self._check([ChangeTargetGroup([])])
         if any(commit.is_shallow_boundary for commit in commits):
-            return self._check(
+            report = self._check(
                 [ChangeTargetGroup(_make_message_targets(commit)) for commit in commits]
             )
+            return report.with_warnings([ErrorNotice(None, None, _SHALLOW_CLONE_REASON)])
 
         files = read_changed_files(root, find_commit_range_bases(commits), commits[0].sha)
         unassigned = {target.path: target for target in self._make_file_targets(files)}
@@ -179,7 +180,7 @@ def make_diff_targets(
     )
     return [
         replace(
-            make_check_target(file.path, strip_generated_region(file.text), file.lines),
+            make_check_target(file.path, blank_generated_region(file.text), file.lines),
             unreadable=file.unreadable,
             new=file.new and not file.former_path,
             adds_lines=file.growth > 0,

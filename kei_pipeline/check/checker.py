@@ -33,6 +33,7 @@ from kei_pipeline.hashing import digest
 from kei_pipeline.limits import MAX_FINDINGS
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Finding, ProgressCallback, ignore_progress
+from kei_pipeline.rulebook.former_names import warn_about_unrecorded_names
 from kei_pipeline.rulebook.guards.guard_set import GuardSet
 from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.open_store import open_synced_store
@@ -111,6 +112,7 @@ class Checker:
             warnings.append(Notice(None, None, NO_ACTION_GUARDS))
         if not self._rule_ids:
             warnings.append(Notice(None, None, NO_RULES))
+        warnings += warn_about_unrecorded_names(self._store)
         cited = dict.fromkeys(d for result in results for f in result.findings for d in f.decisions)
         report = CheckReport(
             tuple(results),

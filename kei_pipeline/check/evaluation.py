@@ -34,8 +34,9 @@ from kei_pipeline.llm.types import ModelError
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_file
 from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
+from kei_pipeline.roots import GUARDS_FILE
 from kei_pipeline.rulebook.guards.binding import resolve_rule
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE, read_guards_file
+from kei_pipeline.rulebook.guards.config import read_guards_file
 from kei_pipeline.rulebook.guards.guard_set import GuardSet
 from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guards, load_questions
 from kei_pipeline.rulebook.sync import sync_rulebook

@@ -22,12 +22,11 @@ from kei_pipeline.check.fix_reply import (
     prompt_delimiter_tag,
 )
 from kei_pipeline.check.report import CheckReport, TargetCheckResult
-from kei_pipeline.check.suppression import IGNORE_MARKER
 from kei_pipeline.check.target_files import read_files_and_folders
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.providers import CompletionRequest, ModelReply, open_strong_model
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import Finding
+from kei_pipeline.records import IGNORE_MARKER, Finding
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.text.display import pluralize

@@ -13,7 +13,6 @@ from kei_pipeline.check.checker import (
     check_targets,
     save_check_report,
 )
-from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.check.formats import format_report_as_text
 from kei_pipeline.check.guard_runner import make_command_target, make_file_edit_target
 from kei_pipeline.check.report import CheckReport
@@ -29,6 +28,7 @@ from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.filesystem import make_state_dir, write_file
 from kei_pipeline.records import ProgressCallback, TargetKind, ignore_progress
+from kei_pipeline.roots import REEF_FILE
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.rulebook.sync import load_sync_warnings
 from kei_pipeline.store import Store

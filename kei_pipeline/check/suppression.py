@@ -20,7 +20,9 @@ from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.records import Finding, PackItemChoice
+from kei_pipeline.records import IGNORE_MARKER, Finding, PackItemChoice
+from kei_pipeline.roots import BASELINE_FILE
+from kei_pipeline.rulebook.former_names import load_former_names
 from kei_pipeline.rulebook.guards.languages import AST_GREP_LANGUAGES, find_comment_spans
 from kei_pipeline.rulebook.open_store import open_last_built_rulebook
 from kei_pipeline.sources.git import format_timestamp
@@ -33,12 +35,9 @@ from kei_pipeline.store.reports import (
     load_false_positives,
     load_feedback_examples,
 )
-from kei_pipeline.store.rulebook import load_aliases
 from kei_pipeline.text.globs import GlobExpansionLimitError, make_name_glob_matcher
 from kei_pipeline.workspace import Workspace
 
-BASELINE_FILE = "kei-baseline.json"
-IGNORE_MARKER = "kei-ignore"
 MIN_ID_PREFIX_LENGTH = 4
 
 _BASELINE_KEYS = ("path", "rule", "quote", "spot", "by")  # in the order of BaselineEntry's fields
@@ -81,7 +80,7 @@ class FindingSuppressor:
     """Gives findings their fingerprints, and separates those that have been dismissed."""
 
     def __init__(self, store: Store, workspace: Workspace, *, active: bool = True) -> None:
-        self._store, self._active = store, active
+        self._store, self._workspace, self._active = store, workspace, active
         self._baseline = read_baseline(workspace) if active else []
 
     def apply(
@@ -116,7 +115,7 @@ class FindingSuppressor:
         for line in finding.lines:
             for glob in ignored_lines.get(line, ()):
                 with suppress(GlobExpansionLimitError):  # a bad comment must not stop the check
-                    if any(map(make_name_glob_matcher(self._resolve_alias(glob)), names)):
+                    if any(map(make_name_glob_matcher(self._resolve_comment_name(glob)), names)):
                         return True
         return False
 
@@ -147,24 +146,34 @@ class FindingSuppressor:
             if (reason := self._find_dismissal(variant))
         }
 
-    def _resolve_alias(self, name: str) -> str:
-        return self._aliases.get(name, name)
+    def _resolve_comment_name(self, name: str) -> str:
+        """A sync does not read comments, so their names are resolved here."""
+        if "::" not in name or name in self._former_names:
+            return self._former_names.get(name, name)
+        from kei_pipeline.rulebook.name_resolution import NameResolver
+
+        self._former_names[name] = NameResolver(self._store, self._workspace).resolve(name)
+        return self._former_names[name]
 
     @cached_property
-    def _aliases(self) -> dict[str, str]:
-        return load_aliases(self._store)
+    def _former_names(self) -> dict[str, str]:
+        return load_former_names(self._store)
+
+    @cached_property
+    def _accepted(self) -> list[BaselineEntry]:
+        return [e._replace(rule=self._former_names.get(e.rule, e.rule)) for e in self._baseline]
 
     @cached_property
     def _dismissals(self) -> dict[tuple[str, str], str]:
         """Where each finding was dismissed, by rule id and fingerprint."""
-        accepted = ((self._resolve_alias(e.rule), e.fingerprint) for e in self._baseline)
+        accepted = ((entry.rule, entry.fingerprint) for entry in self._accepted)
         marked_wrong = load_false_positives(self._store)
         return dict.fromkeys(marked_wrong, "feedback") | dict.fromkeys(accepted, "baseline")
 
     @cached_property
     def _dismissed_quotes(self) -> dict[tuple[str, str], set[str]]:
         """The quotes of the dismissed findings, by rule id and path."""
-        accepted = ((self._resolve_alias(e.rule), e.path, e.quote) for e in self._baseline)
+        accepted = ((entry.rule, entry.path, entry.quote) for entry in self._accepted)
         quotes = defaultdict(set)
         for rule, path, quote in (*accepted, *load_false_positive_quotes(self._store)):
             quotes[rule, path].add(quote)

@@ -7,14 +7,12 @@ from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
-from kei_pipeline.check.drift import REEF_FILE
-from kei_pipeline.check.suppression import BASELINE_FILE
 from kei_pipeline.check.targets import STDIN, CheckTarget, make_check_target
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
 from kei_pipeline.outputs.markers import is_generated
 from kei_pipeline.records import TextKind
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE
+from kei_pipeline.roots import BASELINE_FILE, BUILD_RECORD_FILE, GUARDS_FILE, REEF_FILE
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.sources.git import find_repository_root, run_git
 from kei_pipeline.sources.read_file import read_text
@@ -55,7 +53,13 @@ class RuleFileDetector:
 
 
 def list_rule_file_paths(store: Store) -> set[str]:
-    return {*find_sources_with_fragments(store), GUARDS_FILE, REEF_FILE, BASELINE_FILE}
+    return {
+        *find_sources_with_fragments(store),
+        GUARDS_FILE,
+        REEF_FILE,
+        BASELINE_FILE,
+        BUILD_RECORD_FILE,
+    }
 
 
 def load_default_targets(workspace: Workspace, kind: TextKind | None = None) -> list[CheckTarget]:

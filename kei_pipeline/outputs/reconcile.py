@@ -16,10 +16,12 @@ from kei_pipeline.outputs import markers
 from kei_pipeline.outputs.filesystem import remove_file, write_file
 from kei_pipeline.outputs.snapshot import OutputSnapshot, read_output_file
 from kei_pipeline.outputs.stat_cache import StatCache, is_stat_key_cacheable, make_stat_cache_key
+from kei_pipeline.text.conflicts import CONFLICT_MESSAGE, find_conflict_line
 from kei_pipeline.text.encoding import decode_file_text, detect_encoding
 from kei_pipeline.workspace import Workspace
 
 _NOT_OVERWRITTEN = "so kei did not overwrite it"
+_CONFLICTED = "a merge conflict is in generated text, which `kei build` writes again"
 
 
 class OutputFile(NamedTuple):
@@ -39,16 +41,22 @@ class DesiredOutputs(NamedTuple):
     """Manifests that failed to build. Their last good outputs are kept."""
     adopted_digests: Collection[str]
     """Digests of hand-written files that a manifest replaces, and that kei may overwrite."""
+    is_owned: Callable[[str, str], bool]
+    """Takes the path and origin of a generated file, and says if this workspace generated it."""
 
 
 class OutputFileStatus(NamedTuple):
     """How a file on disk compares with what a build would write."""
 
-    state: Literal["current", "stale", "orphaned", "edited"]
+    state: Literal["current", "stale", "orphaned", "edited", "unverifiable"]
+    """An unverifiable file has the right text, but its checksum would not survive a change."""
     content: bytes | None = None
     """The desired content. It is None for a file that is to be removed or left alone."""
     problem: str = ""
-    """For an edited file, the message for the user."""
+    """A warning for the user, about an edited file or a merge conflict."""
+    line: int | None = None
+    origin: str | None = None
+    """What the generated text on disk was made from. None if there is none, "" if unknown."""
 
 
 class OutputReconciler:
@@ -110,11 +118,10 @@ class OutputReconciler:
     def _compare_all(
         self, desired: DesiredOutputs, leftovers: list[str]
     ) -> Iterator[tuple[str, OutputFileStatus]]:
-        failed = {markers.escape_for_html_comment(origin) for origin in desired.failed_origins}
         adopted = desired.adopted_digests
         # Leftovers go first: on a case-insensitive file system, one may be an output's old name.
         for path in leftovers:
-            yield path, _check_stale_output_file(self._workspace.absolute(path), failed, adopted)
+            yield path, _check_leftover_file(self._workspace.absolute(path), path, desired)
         for path, input_digest, render in desired.files:
             if self.hashes.get(path) == (input_digest, self._on_disk.get(path)):
                 continue
@@ -148,31 +155,38 @@ def compare_output_with_disk(
     if text == desired:
         return OutputFileStatus("current", content)
     marker = markers.read_generated_marker(path.name, text)
+    if marker and marker.is_unedited:
+        is_current = markers.is_same_output(text, desired)
+        status = OutputFileStatus("current", content) if is_current else stale
+        return status._replace(origin=marker.origin)
+    if markers.resolve_generated_conflicts(text) != text:
+        return stale._replace(problem=_CONFLICTED, line=find_conflict_line(text), origin="")
+    if marker and markers.has_same_lines(text, desired):
+        return stale._replace(state="unverifiable")
+    if marker is None and (markers.is_keiseikit_output(text) or digest(content) in adopted_digests):
+        return stale
+    if line := find_conflict_line(text):
+        return OutputFileStatus("edited", problem=CONFLICT_MESSAGE, line=line)
     if marker is None:
-        if markers.is_keiseikit_output(text) or digest(content) in adopted_digests:
-            return stale
         fix = "rename or delete it to get the generated file"
         return OutputFileStatus("edited", problem=f"was written by hand, {_NOT_OVERWRITTEN}; {fix}")
-    if marker.is_unedited:
-        return stale
     fix = f"move the edit to {marker.origin}, then delete this file"
     return OutputFileStatus("edited", problem=f"was edited by hand, {_NOT_OVERWRITTEN}; {fix}")
 
 
-def _check_stale_output_file(
-    path: Path, failed_origins: Container[str], adopted_digests: Container[str]
-) -> OutputFileStatus:
+def _check_leftover_file(file: Path, path: str, desired: DesiredOutputs) -> OutputFileStatus:
     """Decide whether kei may remove a file that is not among the desired outputs."""
-    content, text = _read_bytes_and_text(path)
-    marker = markers.read_generated_marker(path.name, text)
+    content, text = _read_bytes_and_text(file)
+    resolved = markers.resolve_generated_conflicts(text)
+    marker = markers.read_generated_marker(file.name, resolved)
     if marker is None:
-        return OutputFileStatus(
-            "orphaned" if text and digest(content) in adopted_digests else "current"
-        )
-    if marker.origin in failed_origins:
+        is_adopted = text and digest(content) in desired.adopted_digests
+        return OutputFileStatus("orphaned" if is_adopted else "current")
+    if marker.origin in map(markers.escape_for_html_comment, desired.failed_origins):
         return OutputFileStatus("current")
-    if marker.is_unedited:
-        return OutputFileStatus("orphaned")
+    if marker.is_unedited or resolved != text:
+        is_owned = desired.is_owned(path, marker.origin)
+        return OutputFileStatus("orphaned" if is_owned else "current", origin=marker.origin)
     problem = (
         "is no longer generated, but was edited by hand or renamed;"
         " delete it, or delete its GENERATED line to keep it as your own file"
@@ -191,23 +205,32 @@ def _compare_generated_region(path: Path, body: str | None) -> OutputFileStatus:
             if body is None
             else OutputFileStatus("edited", problem=problem)
         )
-    old = text.replace("\r\n", "\n")
-    if markers.is_generated_region_edited(old):
+    on_disk = text.replace("\r\n", "\n")
+    old = markers.resolve_generated_conflicts(on_disk)
+    region = markers.get_generated_region(old)
+    wanted = "" if body is None else markers.format_generated_region(body)
+    status = OutputFileStatus("stale", origin="" if region else None)
+    if old != on_disk:
+        status = status._replace(problem=_CONFLICTED, line=find_conflict_line(on_disk))
+    elif not markers.is_generated_region_edited(old):
+        if markers.is_same_output(region, wanted):
+            return OutputFileStatus("current", content)
+    elif region and markers.has_same_lines(region, wanted):
+        status = OutputFileStatus("unverifiable")
+    elif line := find_conflict_line(old):
+        return OutputFileStatus("edited", problem=CONFLICT_MESSAGE, line=line)
+    else:
         problem = (
             f"was edited by hand inside kei's region, {_NOT_OVERWRITTEN}; move the edit out of"
             " the region, then delete everything from the kei:begin line to the kei:end line"
         )
         return OutputFileStatus("edited", problem=problem)
-    new = markers.replace_generated_region(
-        old, "" if body is None else markers.format_generated_region(body)
-    )
-    if new == old:
-        return OutputFileStatus("current", content)
+    new = markers.replace_generated_region(old, wanted)
     if not new:
-        return OutputFileStatus("orphaned")
+        return status._replace(state="orphaned")
     bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     line_end = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
-    return OutputFileStatus("stale", bom + new.replace("\n", line_end).encode())
+    return status._replace(content=bom + new.replace("\n", line_end).encode())
 
 
 def _decode_utf8(content: bytes) -> str | None:

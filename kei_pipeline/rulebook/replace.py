@@ -1,7 +1,7 @@
 """Replace stored sources with newly parsed ones, keeping ids, dates and history.
 
 A rule's id changes with its wording and its heading. This module finds such renames and stores them
-as aliases, so that guards, baselines and feedback still find the rule.
+as aliases, so that feedback and earlier findings still find the rule.
 """
 
 import re
@@ -63,7 +63,7 @@ def store_parsed_sources(
     changes = register_fragment_versions(store, old_names, fragments, block_path)
     replace_sources(store, sources, parsed)
     replace_rules(store, sources, rules, get_date)
-    add_rule_aliases(store, dict(_find_truncated_ids(rules)) | renamed)
+    add_rule_aliases(store, dict(find_truncated_ids(rules)) | renamed)
     return changes
 
 
@@ -84,7 +84,7 @@ def _make_ids_unique(store: Store, rules: list[Rule], replaced: Collection[str])
     return unique
 
 
-def _find_truncated_ids(rules: Iterable[Rule]) -> Iterator[tuple[str, str]]:
+def find_truncated_ids(rules: Iterable[Rule]) -> Iterator[tuple[str, str]]:
     """Yield each id that release 0.1.0 may have given a rule, with its current id.
 
     That release ended a sentence at an abbreviation such as `U.S.`, so it hashed only a part of

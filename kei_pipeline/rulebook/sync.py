@@ -4,6 +4,7 @@ A sync has two steps. `parse_changed_sources`, in `sources.changes`, parses what
 `store_source_changes` writes the result to the store in one transaction.
 """
 
+import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from kei_pipeline.hashing import digest
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Decision, ParsedSource, Source, SourceFile
+from kei_pipeline.rulebook.former_names import refresh_former_names
 from kei_pipeline.rulebook.versions import (
     BlockPath,
     FragmentChanges,
@@ -20,6 +22,7 @@ from kei_pipeline.rulebook.versions import (
 from kei_pipeline.sources import git
 from kei_pipeline.sources.changes import SourceChanges, parse_changed_sources, read_changed_sources
 from kei_pipeline.sources.git.blame import BlameDates
+from kei_pipeline.sources.git.checkout import is_tracked
 from kei_pipeline.sources.scan import SourceScanResult, scan_sources
 from kei_pipeline.store import Store
 from kei_pipeline.store.columns import decode_notices, encode_notices
@@ -44,6 +47,7 @@ from kei_pipeline.workspace import Workspace
 MAX_COMMITS = 1000  # how far back the first build reads
 
 _WARNINGS_KEY = "sync.warnings"
+_ABSENT_KEY = "sync.absent"
 
 SourceFilter = Callable[[Source], bool]
 
@@ -130,12 +134,14 @@ def store_source_changes(
 
         sources = load_sources(store) if replaced else stored
         store.set_meta("sources", digest(*(source.digest for source in sources.values())))
-        missing = _warn_about_missing_folders(scan, stored, kept - removed)
-        warnings = [*workspace.warnings, *scan.warnings, *changes.failures, *missing]
+        refresh_former_names(store, workspace)
+        warnings = [*workspace.warnings, *scan.warnings, *changes.failures]
+        warnings += _warn_about_missing_folders(scan, stored, kept - removed)
         selected = list(filter(only, sources.values()))
         result = _build_sync_result(store, selected, fragment_changes, warnings)
         if only is None:
             store.set_meta(_WARNINGS_KEY, encode_notices(result.warnings))
+            store.set_meta(_ABSENT_KEY, json.dumps(sorted(scan.absent)))
         return result
 
 
@@ -146,6 +152,11 @@ def load_source_digests(store: Store) -> dict[str, str]:
 def load_sync_warnings(store: Store) -> tuple[Notice, ...]:
     """Return the warnings of the last sync."""
     return decode_notices(store.get_meta(_WARNINGS_KEY))
+
+
+def load_absent_sources(store: Store) -> list[str]:
+    """Return the files, folders and globs of rules that the last sync could not read."""
+    return list(json.loads(store.get_meta(_ABSENT_KEY) or "[]"))
 
 
 def find_lost_lines(store: Store, files: Iterable[SourceFile]) -> list[tuple[str, int]]:
@@ -173,7 +184,7 @@ def _find_unavailable_sources(
     store: Store,
     workspace: Workspace,
     scan: SourceScanResult,
-    stored: Collection[str],
+    stored: dict[str, Source],
     *,
     prune: bool,
 ) -> set[str]:
@@ -182,8 +193,11 @@ def _find_unavailable_sources(
     These are the unreadable ones, those in a missing folder, and all that they import.
     """
     folders = set(scan.unreadable)
-    if not prune:
-        folders |= {workspace.relative(workspace.absolute(place)) for place in scan.missing}
+    for place in () if prune else scan.missing:
+        folder = workspace.relative(workspace.absolute(place))
+        inside = [source for path, source in stored.items() if path.startswith(f"{folder}/")]
+        if inside and _may_come_back(workspace, folder, inside):
+            folders.add(folder)
     prefixes = tuple(f"{folder}/" for folder in folders)
     unavailable = {path for path in stored if path in scan.unreadable or path.startswith(prefixes)}
     importers = set(unavailable)
@@ -192,6 +206,15 @@ def _find_unavailable_sources(
         importers = {path for fragment in fragments for path in fragment.imports} - unavailable
         unavailable |= importers
     return unavailable
+
+
+def _may_come_back(workspace: Workspace, folder: str, sources: list[Source]) -> bool:
+    """A missing folder is gone for good only if git knows that this branch does not have it."""
+    return (
+        all(source.personal for source in sources)
+        or not git.read_head_commit_hash(workspace.root)
+        or is_tracked(workspace.root, folder)
+    )
 
 
 def _find_removed_sources(

@@ -8,6 +8,7 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.hashing import digest
 from kei_pipeline.limits import MAX_DEPTH
 from kei_pipeline.sources.read_file import list_visible_dir_entries, read_bytes
+from kei_pipeline.text.conflicts import reject_conflict_marks
 from kei_pipeline.text.encoding import decode_file_text
 from kei_pipeline.workspace import Workspace
 
@@ -32,7 +33,9 @@ class AgentSourceFile(NamedTuple):
     def text(self) -> str:
         if isinstance(self.content, KeiError):
             raise self.content
-        return decode_file_text(self.content, self.path)
+        text = decode_file_text(self.content, self.path)
+        reject_conflict_marks(text, self.path, outside_code=True)
+        return text
 
 
 class AgentSources(NamedTuple):
@@ -61,21 +64,23 @@ class AgentSources(NamedTuple):
 
 
 def read_agent_sources(workspace: Workspace) -> AgentSources:
-    root = workspace.absolute(workspace.settings.agents_root)
-    parts: dict[str, dict[str, AgentSourceFile]] = {}
-    for kind, (folder, suffix, depth) in _PARTS.items():
-        found = (
-            _walk_agent_source_folder(workspace, root / folder, depth)
-            if (root / folder).is_dir()
-            else ()
-        )
-        separator = "::" if kind == "capability" else "/"
-        parts[kind] = {
-            name[: -len(suffix)].replace("/", separator): read_agent_source_file(workspace, path)
-            for name, path in found
-            if name.lower().endswith(suffix)
-        }
-    return AgentSources(parts)
+    return AgentSources({kind: _read_parts(workspace, kind) for kind in _PARTS})
+
+
+def read_manifests(workspace: Workspace) -> list[AgentSourceFile]:
+    return list(_read_parts(workspace, "manifest").values())
+
+
+def _read_parts(workspace: Workspace, kind: str) -> dict[str, AgentSourceFile]:
+    folder_name, suffix, depth = _PARTS[kind]
+    folder = workspace.absolute(workspace.settings.agents_root) / folder_name
+    found = _walk_agent_source_folder(workspace, folder, depth) if folder.is_dir() else ()
+    separator = "::" if kind == "capability" else "/"
+    return {
+        name[: -len(suffix)].replace("/", separator): read_agent_source_file(workspace, path)
+        for name, path in found
+        if name.lower().endswith(suffix)
+    }
 
 
 def read_agent_source_file(workspace: Workspace, path: Path) -> AgentSourceFile:

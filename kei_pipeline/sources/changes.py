@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple, get_args
 
 from kei_pipeline.errors import KeiError
-from kei_pipeline.notices import Notice
+from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache
 from kei_pipeline.records import ParsedSource, SourceFile, SourceKind
 from kei_pipeline.sources.scan import SourceScanResult, scan_sources
@@ -93,4 +93,6 @@ def _parse_source_or_error(file: SourceFile) -> ParsedSource | Notice:
     try:
         return read_source(file)
     except KeiError as error:
-        return Notice(error.path or file.path, error.line, error.message)
+        is_shared = file.kind == "rule" and not file.personal
+        notice = ErrorNotice if is_shared else Notice
+        return notice(error.path or file.path, error.line, error.message)

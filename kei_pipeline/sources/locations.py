@@ -9,6 +9,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import has_generated_marker
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache, make_stat_cache_key
 from kei_pipeline.sources.read_file import list_visible_dir_entries, make_read_error
+from kei_pipeline.sources.tool_paths import RULE_FILES
 from kei_pipeline.text.globs import find_matching_files, is_glob
 from kei_pipeline.workspace import Workspace, real_path
 
@@ -58,6 +59,18 @@ def make_slug_from_root_path(workspace: Workspace, file: Path) -> str:
     return make_slug(workspace.relative(file) if inside else file.name)
 
 
+def guess_former_slug(workspace: Workspace, path: str) -> str | None:
+    """Return the slug that a deleted file had as a rule source, or None if it was not one."""
+    settings, name = workspace.settings, path.rpartition("/")[2]
+    for place in (*settings.rules, *settings.extra_rules):
+        folder = workspace.relative(workspace.absolute(place))
+        if path.startswith(f"{folder}/") and is_rule_file_name(name):
+            return make_slug(path.removeprefix(f"{folder}/"))
+    if path in settings.rules:
+        return _slug_for_listed_file(workspace, workspace.absolute(path))
+    return make_slug(path) if name.lower().endswith(_SUFFIXES) or name in RULE_FILES else None
+
+
 def _slug_for_listed_file(workspace: Workspace, file: Path) -> str:
     """Rule ids contain slugs, so this naming must not change when a tool changes its layout."""
     folder, _, name = workspace.relative(file).rpartition("/")
@@ -78,6 +91,8 @@ def _walk_rule_folder(
     for entry in list_visible_dir_entries(folder):
         try:
             is_folder = entry.is_dir()
+            if entry.is_symlink() and not os.path.exists(entry) and not Path(entry).suffix:
+                entry.stat()  # raises the reason why a link to a folder leads nowhere
             if not is_folder and (
                 not is_rule_file_name(entry.name) or _is_generated_file(entry, stat_cache)
             ):

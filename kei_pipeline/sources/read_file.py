@@ -49,6 +49,13 @@ def list_visible_dir_entries(folder: Path) -> Iterator[os.DirEntry[str]]:
     return (entry for entry in entries if not is_hidden_file_name(entry.name))
 
 
+def is_empty_folder(path: Path) -> bool:
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
+
+
 def is_hidden_file_name(name: str) -> bool:
     """Return whether a name is that of a hidden file, or of an editor's lock or backup file."""
     return name.startswith((".", "~$", "#"))

@@ -4,7 +4,7 @@ Every source is read and hashed on every scan, since an edit can keep its size a
 """
 
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,22 @@ from kei_pipeline import __version__
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.limits import MAX_DEPTH, MAX_SOURCE_FILES
-from kei_pipeline.notices import Notice
-from kei_pipeline.outputs.markers import is_generated, strip_generated_region
+from kei_pipeline.notices import ErrorNotice, Notice
+from kei_pipeline.outputs.markers import (
+    is_generated,
+    resolve_generated_conflicts,
+    strip_generated_region,
+)
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache
 from kei_pipeline.records import ALWAYS, Selector, SourceFile, SourceKind
-from kei_pipeline.sources.discovery import DiscoveredRuleFile, find_rule_files
+from kei_pipeline.sources.discovery import DiscoveredRuleFile, Warn, find_rule_files
 from kei_pipeline.sources.fragments import parse_file_scope
+from kei_pipeline.sources.git.checkout import (
+    find_ignored_paths,
+    find_paths_not_checked_out,
+    is_unmerged,
+    is_within,
+)
 from kei_pipeline.sources.imports import RuleFileImport, find_file_imports
 from kei_pipeline.sources.locations import (
     is_rule_file_name,
@@ -25,13 +35,14 @@ from kei_pipeline.sources.locations import (
     make_slug_from_root_path,
 )
 from kei_pipeline.sources.moved_sections import assign_kept_names
-from kei_pipeline.sources.read_file import make_read_error, read_text
+from kei_pipeline.sources.read_file import is_empty_folder, make_read_error, read_text
 from kei_pipeline.sources.tool_paths import RULE_FOLDERS, folder_glob, get_rule_scope_folder
+from kei_pipeline.text.conflicts import find_conflict_line, reject_conflict_marks
 from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.globs import path_matcher
 from kei_pipeline.text.markdown import is_markdown_path
 from kei_pipeline.text.slugs import make_unique_name
-from kei_pipeline.workspace import ALLOW_PATH_HINT, Workspace
+from kei_pipeline.workspace import ALLOW_PATH_HINT, Workspace, real_path
 
 _PERSONAL_SUFFIXES = (".local.md", "AGENTS.override.md")
 _ROOT_RULE_FOLDERS = tuple(f"{folder}/" for folder in RULE_FOLDERS)
@@ -44,37 +55,37 @@ class SourceScanResult(NamedTuple):
     missing: frozenset[str]
     """Configured or default source locations that do not exist."""
     warnings: tuple[Notice, ...]
+    """An `ErrorNotice` names a source of the team's rules that could not be read."""
+    absent: frozenset[str] = frozenset()
+    """The files, folders and globs that should have the team's rules, but gave none."""
 
 
 def scan_sources(
     workspace: Workspace, stat_cache: StatCache = EMPTY_STAT_CACHE
 ) -> SourceScanResult:
-    """Return every source with its text and digest.
-
-    A file's slug depends on how it is first reached, so the order of these steps keeps ids stable.
-    """
+    """Return every source with its text and digest."""
     scanner = _SourceFileScanner(workspace, stat_cache)
-    settings = workspace.settings
     found = find_rule_files(workspace, scanner.warnings.append) if workspace.discovers_rules else []
-    rule_files = {file.path for file in found}
-    scanner.add_locations("decision", "sources.decisions", settings.decisions, skip=rule_files)
-    scanner.add_locations("memory", "sources.memory", settings.memory)
-    scanner.add_locations("rule", "sources.rules", settings.rules)
-    scanner.follow_imports(personal=False)
-    scanner.add_discovered(found)
-    scanner.add_extra(settings.extra_rules)
-    scanner.follow_imports(personal=False)
-    scanner.follow_imports(personal=True)  # last, so that a file that both kinds reach is shared
-    scanner.propagate_scopes()
+    search_warnings = list(scanner.warnings)
+    scanner.add_all(found)
+    # Git is asked once, about all files. They are read again only if it ignores any of them.
+    if ignored := find_ignored_paths(workspace.root, scanner.list_shared_paths()):
+        scanner = _SourceFileScanner(workspace, stat_cache, ignored)
+        scanner.warnings += search_warnings
+        scanner.add_all(found)
     scanner.add_brands()
-    files = scanner.finish()
-    unreadable, missing = frozenset(scanner.unreadable), frozenset(scanner.missing)
-    return SourceScanResult(tuple(files), unreadable, missing, tuple(scanner.warnings))
+    return scanner.finish()
 
 
 class _SourceFileScanner:
-    def __init__(self, workspace: Workspace, stat_cache: StatCache) -> None:
+    def __init__(
+        self, workspace: Workspace, stat_cache: StatCache, ignored: Container[str] = ()
+    ) -> None:
         self.workspace = workspace
+        self._ignored = ignored
+        self._postponed: list[tuple[Path, str, str, Selector]] = []
+        self._absent: dict[Notice, str] = {}
+        """Each warning about a rule source that was not read, with the path of that source."""
         self._stat_cache = stat_cache
         self.files: dict[str, SourceFile] = {}
         self.unreadable: set[str] = set()
@@ -83,6 +94,30 @@ class _SourceFileScanner:
         self._path_of_inode: dict[tuple[int, int], str] = {}
         self._followed: set[str] = set()
         self._excluded = path_matcher(workspace.settings.exclude)
+
+    def add_all(self, found: Sequence[DiscoveredRuleFile]) -> None:
+        """A file's slug depends on how it is first reached, so this order keeps ids stable."""
+        settings = self.workspace.settings
+        rule_files = {file.path for file in found}
+        self.add_locations("decision", "sources.decisions", settings.decisions, skip=rule_files)
+        self.add_locations("memory", "sources.memory", settings.memory)
+        self._absent.clear()  # decisions and notes have no part in the team's guards
+        self.add_locations("rule", "sources.rules", settings.rules)
+        self.follow_imports(personal=False)
+        self.add_discovered(found)
+        self.add_extra(settings.extra_rules)
+        self.follow_imports(personal=False)
+        # Personal files come last, so that a file that both kinds reach is shared.
+        for path, slug, place, scope in self._postponed:
+            self._read(path, "rule", slug, place, scope, widen=False)
+        self.follow_imports(personal=True)
+        self.propagate_scopes()
+        self._warn_about_partial_checkout()
+
+    def list_shared_paths(self) -> set[str]:
+        """Return the rule sources, read or not, that are the team's unless git ignores them."""
+        read = (f.path for f in self.files.values() if f.kind == "rule" and not f.personal)
+        return {*read, *self._absent.values()}
 
     def add_locations(
         self, kind: SourceKind, key: str, places: tuple[str, ...], skip: Container[str] = ()
@@ -121,14 +156,36 @@ class _SourceFileScanner:
         found = list(list_source_files(self.workspace, place, self._record_error, self._stat_cache))
         if len(self.files) + len(found) > MAX_SOURCE_FILES:
             raise KeiError(f"is over the limit of {MAX_SOURCE_FILES:,} source files", place)
-        if not found and self._is_missing(self.workspace.absolute(place)):
+        location = self.workspace.absolute(place)
+        is_missing = not found and self._is_missing(location)
+        if is_missing:
             self.missing.add(place)
-            if key in self.workspace.explicit_keys:
-                self.warnings.append(Notice(place, None, f"is listed in {key}, but does not exist"))
+        # Git does not keep an empty folder, so a clone would not have it.
+        is_empty = not found and key.endswith("rules") and is_empty_folder(location)
+        if (is_missing or is_empty) and key in self.workspace.explicit_keys:
+            problem = f"is listed in {key}, but {'is empty' if is_empty else 'does not exist'}"
+            self._warn_about_absent(self.workspace.relative(location), Notice(place, None, problem))
         return [each for each in found if not self._excluded(self.workspace.relative(each[0]))]
 
     def _is_missing(self, place: Path) -> bool:
         return self.workspace.relative(place) not in self.unreadable and not place.exists()
+
+    def _warn_about_absent(self, path: str, warning: Notice) -> None:
+        self.warnings.append(warning)
+        if path not in self._ignored and not path.endswith(_PERSONAL_SUFFIXES):
+            self._absent[warning] = path
+
+    def _warn_about_partial_checkout(self) -> None:
+        """Name each submodule or file that git has left out, if it has a part of the sources."""
+        workspace, settings = self.workspace, self.workspace.settings
+        left_out = find_paths_not_checked_out(workspace.root)
+        places = (*settings.rules, *settings.extra_rules, *self._absent.values())
+        real = {workspace.relative(real_path(workspace.absolute(place))) for place in places}
+        for path, reason in left_out.items():
+            is_needed = is_within(path, real) or any(is_within(each, [path]) for each in real)
+            if is_needed and not self._excluded(path) and not self._excluded(f"{path}/_"):
+                self.missing.add(path)
+                self._warn_about_absent(path, Notice(path, None, reason))
 
     def add_brands(self) -> None:
         """A brand's folder is one source: if any of its files cannot be read, none is."""
@@ -137,8 +194,9 @@ class _SourceFileScanner:
         from kei_pipeline.sources.brands.folders import BRANDS_DIR, scan_brand_folders
 
         def on_error(error: KeiError, brand: str) -> None:
-            self._record_error(error)
-            self.unreadable.add(brand)
+            if error.path not in self.unreadable:
+                self.warnings.append(Notice.from_error(error))
+            self.unreadable |= {error.path or "", brand}
 
         try:
             self.files |= {file.path: file for file in scan_brand_folders(self.workspace, on_error)}
@@ -147,7 +205,14 @@ class _SourceFileScanner:
         except OSError as error:
             on_error(make_read_error(error, BRANDS_DIR), BRANDS_DIR)
 
-    def _add(
+    def _add(self, path: Path, kind: SourceKind, slug: str, place: str, scope: Selector) -> None:
+        """Add a listed file. An ignored one waits, so that it cannot rename or widen another."""
+        if self._ignored and kind == "rule" and self.workspace.relative(path) in self._ignored:
+            self._postponed.append((path, slug, place, scope))
+        else:
+            self._read(path, kind, slug, place, scope)
+
+    def _read(
         self,
         path: Path,
         kind: SourceKind,
@@ -164,7 +229,10 @@ class _SourceFileScanner:
                 raise KeiError(
                     "has a file name with unprintable characters; rename it", ascii(name)
                 )
-            text = read_text(path, name)
+            text = resolve_generated_conflicts(read_text(path, name))
+            if find_conflict_line(text) and not is_generated(text):
+                is_merging = is_unmerged(self.workspace.root, name)
+                reject_conflict_marks(text, name, outside_code=not is_merging)
         except KeiError as error:
             self._record_error(error)
             return None
@@ -172,8 +240,8 @@ class _SourceFileScanner:
             return None
         status = path.stat()
         first = self._path_of_inode.setdefault((status.st_dev, status.st_ino), name)
-        is_outside = self.workspace.is_outside_root(name)
-        personal = kind == "memory" or is_outside or name.endswith(_PERSONAL_SUFFIXES)
+        is_private = self.workspace.is_outside_root(name) or name in self._ignored
+        personal = kind == "memory" or is_private or name.endswith(_PERSONAL_SUFFIXES)
         handwritten = strip_generated_region(text)
         content = digest(handwritten)
         file = SourceFile(name, kind, slug, place, content, handwritten, personal, scope)
@@ -189,8 +257,11 @@ class _SourceFileScanner:
 
     def _record_error(self, error: KeiError) -> None:
         if error.path not in self.unreadable:
-            self.unreadable.add(error.path or "")
-            self.warnings.append(Notice.from_error(error))
+            self.unreadable.add(path := error.path or "")
+            if self._excluded(path):
+                self.warnings.append(Notice.from_error(error))
+            else:
+                self._warn_about_absent(path, Notice.from_error(error))
 
     def follow_imports(self, *, personal: bool) -> None:
         unfollowed = (file for file in self.files.values() if file.path not in self._followed)
@@ -226,15 +297,19 @@ class _SourceFileScanner:
             problem = f"it is over the limit of {MAX_DEPTH} levels of imports"
         else:
             return self._add_imported(file, found.target)
-        self.warnings.append(
-            Notice(file.path, found.line, f"@{found.raw_path} is not imported: {problem}")
-        )
+        warning = Notice(file.path, found.line, f"@{found.raw_path} is not imported: {problem}")
+        folder = self.workspace.absolute(file.path).parent
+        target = self.workspace.absolute(folder / os.path.expanduser(found.raw_path))
+        if file.personal or not self.workspace.contains(target):  # as in `@~/my-rules.md`
+            self.warnings.append(warning)
+        else:
+            self._warn_about_absent(self.workspace.relative(target), warning)
         return None
 
     def _add_imported(self, importer: SourceFile, target: Path) -> str | None:
         before = len(self.files)
         slug = make_slug_from_root_path(self.workspace, target)
-        path = self._add(
+        path = self._read(
             target, "rule", slug, importer.place, _make_selector_for_file(importer), widen=False
         )
         if path is not None and importer.personal and len(self.files) > before:
@@ -254,11 +329,25 @@ class _SourceFileScanner:
             paths = (path for _, path in importer.imports if is_shared or self.files[path].personal)
             pending += [path for path in paths if self._widen_scope(path, scope)]
 
-    def finish(self) -> list[SourceFile]:
+    def finish(self) -> SourceScanResult:
+        warnings = [
+            ErrorNotice(w.path, w.line, w.message) if w in self._absent else w
+            for w in self.warnings
+        ]
+        files = self._name_files(warnings.append)
+        return SourceScanResult(
+            tuple(files),
+            frozenset(self.unreadable),
+            frozenset(self.missing),
+            tuple(warnings),
+            frozenset(self._absent.values()),
+        )
+
+    def _name_files(self, warn: Warn) -> list[SourceFile]:
         """Return the files with their digests. Slugs that clash are numbered in a fixed order."""
         files = dict(self.files)
         with_fragments = [file for file in files.values() if file.kind != "decision"]
-        ranked = sorted(with_fragments, key=lambda file: file.kind != "rule")
+        ranked = sorted(with_fragments, key=lambda file: (file.kind != "rule", file.personal))
         owners = {file.slug: file.path for file in reversed(ranked)}
         for file in ranked:
             if (owner := owners[file.slug]) != file.path:
@@ -266,7 +355,7 @@ class _SourceFileScanner:
                 owners[slug] = file.path
                 files[file.path] = file._replace(slug=slug)
                 message = f"{owner} is also named '{file.slug}', so this file is named '{slug}'"
-                self.warnings.append(Notice(file.path, None, message))
+                warn(Notice(file.path, None, message))
         reader_version = __version__ + hash_source_code("sources")
         named = assign_kept_names(files.values())
         return [_add_parse_inputs_to_digest(file, reader_version) for file in named]

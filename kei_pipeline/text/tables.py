@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
+from kei_pipeline.text.conflicts import reject_conflict_marks
 
 _SYNTAX_HINTS = {
     r"^\s*```": "remove the ``` lines around it",
@@ -42,6 +43,7 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        reject_conflict_marks(text, path)
         cause, _, location = str(error).rpartition(" (at ")
         match = re.match(r"line (\d+)", location)
         line = int(match[1]) if match else text.rstrip("\n").count("\n") + 1
@@ -62,6 +64,7 @@ def parse_json(text: str, path: str) -> Any:
             return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         return value
     except json.JSONDecodeError as error:
+        reject_conflict_marks(text, path)
         message = error.msg.removesuffix(" at").removesuffix(" starting")
         cause = message + suggest_syntax_fix(text, error.lineno) if text.strip() else "it is empty"
         raise KeiError(f"not valid JSON: {cause}", path, error.lineno) from None

@@ -11,8 +11,8 @@ import tomlkit
 
 from kei_pipeline.agents.move.rewrite import FileRewrite, start_rewrite
 from kei_pipeline.agents.move.sections import SectionedFile
+from kei_pipeline.roots import GUARDS_FILE
 from kei_pipeline.rulebook.guards.config import (
-    GUARDS_FILE,
     GuardsFileEntry,
     format_guards_file_entry,
     is_guard_entry_unedited,

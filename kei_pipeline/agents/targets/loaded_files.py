@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kei_pipeline.agents.targets.tools import (
@@ -37,11 +38,23 @@ class ToolFiles:
     that view, so that it depends neither on the last export nor on who runs it.
     """
 
-    def __init__(self, workspace: Workspace, *, shared_only: bool = False) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        *,
+        shared_only: bool = False,
+        private_sources: Iterable[str] = (),
+    ) -> None:
         self.workspace = workspace
         self.reader = CodingToolFileReader(workspace)
         self._shared_only = shared_only
-        self._read = self.reader.read_handwritten if shared_only else self.reader.text
+        self._private = set(map(self.reader.resolve, private_sources))
+
+    def _read(self, path: str | Path) -> str | None:
+        if not self._shared_only:
+            return self.reader.text(path)
+        is_private = self._private and os.path.realpath(self.workspace.root / path) in self._private
+        return None if is_private else self.reader.read_handwritten(path)
 
     def read_startup_files(self, tool: TargetTool) -> dict[str, str]:
         """Return the text of each file that is in every session that starts in the root."""

@@ -8,7 +8,7 @@ from functools import partial
 from kei_pipeline.agents.targets.tools import TARGET_TOOLS, TargetTool, resolve_output_path
 from kei_pipeline.hashing import digest
 from kei_pipeline.notices import Notice
-from kei_pipeline.outputs.markers import add_generated_marker
+from kei_pipeline.outputs.markers import INDEX_ORIGIN, add_generated_marker
 from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.workspace import Workspace
 
@@ -46,7 +46,7 @@ class OutputPlan:
         self.files.setdefault(output.path, output)
 
     def add_index_file(self, path: str, text: str) -> None:
-        render = partial(add_generated_marker, posixpath.basename(path), "the rulebook", "", text)
+        render = partial(add_generated_marker, posixpath.basename(path), INDEX_ORIGIN, "", text)
         self.add_file(OutputFile(path, digest(self.code_digest, text), render))
 
     def warn(self, message: str, path: str | None = None) -> None:

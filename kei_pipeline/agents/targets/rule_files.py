@@ -127,7 +127,9 @@ class ExportedSource(NamedTuple):
     def render_sections(self) -> Iterator[str]:
         folder, output = Path(self.real_path).parent, self.output_folder
         for fragment in self.fragments:
-            text = _replace_imports_with_mentions(fragment, folder, output.root if output else None)
+            text = fragment.markdown
+            if not self.catalog.private_sources.issuperset(fragment.imports):
+                text = _replace_imports_with_mentions(text, folder, output.root if output else None)
             yield rebase_links(text, folder, output) if output else text
 
     def render_markdown(self) -> str:
@@ -287,12 +289,10 @@ def estimate_min_rendered_bytes(exports: Iterable[ExportedSource]) -> int:
     return sum(len(fragment.body) for export in exports for fragment in export.fragments)
 
 
-def _replace_imports_with_mentions(fragment: Fragment, folder: Path, root: Path | None) -> str:
+def _replace_imports_with_mentions(markdown: str, folder: Path, root: Path | None) -> str:
     """Turn each `@path` import into a path from the root, since that file is exported too."""
-    if not fragment.imports:
-        return fragment.markdown
-    lines = fragment.markdown.split("\n")
-    for line, raw_path, target in find_file_imports(fragment.markdown, folder):
+    lines = markdown.split("\n")
+    for line, raw_path, target in find_file_imports(markdown, folder):
         path = raw_path
         if root and target and target.is_relative_to(root):
             path = target.relative_to(root).as_posix()

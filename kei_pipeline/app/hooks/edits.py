@@ -9,7 +9,7 @@ from kei_pipeline.app.hooks.originals import read_original
 from kei_pipeline.app.hooks.run import HookRun
 from kei_pipeline.check.edited_texts import EditedText, list_edited_texts
 from kei_pipeline.errors import KeiError
-from kei_pipeline.outputs.markers import is_generated, strip_generated_region
+from kei_pipeline.outputs.markers import is_generated, blank_generated_region
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.encoding import normalize_newlines
 from kei_pipeline.text.lines import find_changed_lines, hash_lines
@@ -65,7 +65,7 @@ def _read_edited_texts(run: HookRun, edit: FileEdit, file: Path, path: str) -> l
     original = read_original(run, path)
     if original and (in_this_turn := find_changed_lines(original, hash_lines(text))):
         lines = in_this_turn if lines is None else lines & in_this_turn
-    return list_edited_texts(path, strip_generated_region(text), lines, edit.replacements or ())
+    return list_edited_texts(path, blank_generated_region(text), lines, edit.replacements or ())
 
 
 def _locate_replacement(text: str, old: str, new: str) -> Iterator[int]:

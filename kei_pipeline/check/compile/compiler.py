@@ -40,9 +40,9 @@ from kei_pipeline.llm.providers import (
 )
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, ignore_progress
+from kei_pipeline.roots import GUARDS_FILE
 from kei_pipeline.rulebook.guards.binding import find_outdated_guard_entries, resolve_rule
 from kei_pipeline.rulebook.guards.config import (
-    GUARDS_FILE,
     GuardsFileEntry,
     format_guards_file_entry,
     read_guards_file,

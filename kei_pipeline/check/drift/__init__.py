@@ -7,5 +7,3 @@ if its message and its files point to the same lane, and off lane if they do not
 - `placement.py` finds the lanes of a message and of its changes.
 - `detection.py` adds the rules and decisions of those lanes to a check.
 """
-
-REEF_FILE = "reef.json"

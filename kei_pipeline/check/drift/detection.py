@@ -11,7 +11,6 @@ from typing import Any
 
 from kei_pipeline import lexicon
 from kei_pipeline.check.checker import Checker, CheckOptions
-from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.check.drift.placement import (
     ChangedText,
     ChangeLanePlacement,
@@ -28,6 +27,8 @@ from kei_pipeline.check.report import CheckReport, TargetCheckResult, compute_gr
 from kei_pipeline.check.targets import CheckTarget, ExtraRulesAndDecisions
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ALWAYS, Decision, Finding, Fragment, Rule, Source, T, make_rule_id
+from kei_pipeline.roots import REEF_FILE
+from kei_pipeline.rulebook.former_names import resolve_former_name
 from kei_pipeline.rulebook.guards.guard_set import ActiveGuard, GuardSet
 from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.selectors import evaluate_selector
@@ -38,7 +39,6 @@ from kei_pipeline.store.rulebook import (
     load_decisions,
     load_rules,
     load_sources,
-    resolve_alias,
 )
 from kei_pipeline.text.globs import GlobExpansionLimitError, make_name_glob_matcher
 from kei_pipeline.workspace import Workspace
@@ -287,7 +287,7 @@ class LaneRules:
         if " " in entry and "::" not in entry.partition(" ")[0]:
             return [_make_inline_lane_rule(entry, lane)]
         try:
-            matches = make_name_glob_matcher(resolve_alias(self._store, entry))
+            matches = make_name_glob_matcher(resolve_former_name(self._store, entry))
         except GlobExpansionLimitError as error:
             self.warnings.append(Notice(REEF_FILE, lane.line, f"{lane.domain}: {error.message}"))
             return []

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kei_pipeline.check.drift import REEF_FILE
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import REEF_AXIS
+from kei_pipeline.roots import REEF_FILE
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.tables import InvalidKeyError, parse_json, validate_value_type
 from kei_pipeline.text.words import STOP_WORDS, stem

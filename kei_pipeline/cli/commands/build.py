@@ -8,6 +8,7 @@ import click
 from kei_pipeline.cli.options import current_workspace, json_option
 from kei_pipeline.cli.output import echo, echo_error, echo_json, echo_warnings
 from kei_pipeline.notices import Notice
+from kei_pipeline.roots import BUILD_RECORD_FILE
 
 if TYPE_CHECKING:
     from kei_pipeline.app.build import WorkspaceBuildResult
@@ -32,8 +33,8 @@ _STATE_LABELS = {"stale": "stale", "edited": "edited by hand", "orphaned": "orph
 @click.option(
     "--prune",
     is_flag=True,
-    help="Retire the fragments of a source folder that no longer exists. Without this flag, they"
-    " are kept.",
+    help="Drop the fragments and generated text of a source that is missing. Without this flag,"
+    " they are kept.",
 )
 @json_option
 def command(targets: tuple[str, ...], check: bool, prune: bool, as_json: bool) -> None:
@@ -62,6 +63,8 @@ def format_build_summary(result: "WorkspaceBuildResult") -> Iterator[str]:
     yield result.sync.summary
     yield from _format_changed_paths("wrote", result.export.written)
     yield from _format_changed_paths("removed", result.export.removed)
+    if result.export.has_new_record:
+        yield f"updated {BUILD_RECORD_FILE}; commit it with your changes"
 
 
 def _collapse_repeated_warnings(result: "WorkspaceBuildResult") -> list[Notice]:

@@ -25,7 +25,9 @@ from kei_pipeline.cli.output import (
     echo_warnings,
     progress_bar,
 )
+from kei_pipeline.errors import KeiError
 from kei_pipeline.records import ignore_progress
+from kei_pipeline.roots import BASELINE_FILE
 from kei_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -88,7 +90,9 @@ if TYPE_CHECKING:
     help="Record the findings in kei-baseline.json, so that they are not reported again.",
 )
 @click.option(
-    "--fail-on", type=click.Choice(["guard"]), help="Exit with 1 if a guard has findings."
+    "--fail-on",
+    type=click.Choice(["guard"]),
+    help="Fail if a guard has findings, or if a rule source, guard or baseline cannot be used.",
 )
 @click.option(
     "--format",
@@ -105,16 +109,30 @@ def command(files: tuple[str, ...], output_format: str | None, as_json: bool, **
 
     Findings do not change the exit code unless you use --fail-on. A model's findings never do.
     """
-    from kei_pipeline.check.suppression import BASELINE_FILE, update_baseline
+    from kei_pipeline.check.suppression import update_baseline
 
     if as_json and output_format not in (None, "json"):
         raise click.UsageError(f"--json and --format {output_format} cannot be used together")
     workspace = current_workspace().with_settings(model=flags["model"], budget=flags["budget"])
-    report = _run_check_from_flags(workspace, files, flags)
-    echo_warnings(report.warnings)
+    # The git hooks that release 0.1.0 installed stop a commit only on exit code 1.
+    error_code = 1 if flags["fail_on"] and (flags["staged"] or flags["commit_msg"]) else 2
+    try:
+        report = _run_check_from_flags(workspace, files, flags)
+    except KeiError as error:
+        if error.path != BASELINE_FILE:
+            raise
+        echo_error(f"error: {error}")
+        raise click.exceptions.Exit(error_code) from None
+    errors = report.errors if flags["fail_on"] and not flags["update_baseline"] else ()
+    echo_warnings(warning for warning in report.warnings if warning not in errors)
     _print_check_report(workspace, report, "json" if as_json else output_format or "text")
     if flags["update_baseline"]:
         echo_error(f"Findings accepted in {BASELINE_FILE}: {update_baseline(workspace, report)}")
+    elif errors:
+        for notice in errors:
+            echo_error(f"error: {notice}")
+        echo_error("The check is incomplete, so --fail-on guard does not let it pass.")
+        raise click.exceptions.Exit(error_code)
     elif flags["fail_on"] and any(finding.exact for finding in report.findings):
         raise click.exceptions.Exit(1)
 

@@ -69,8 +69,8 @@ def command(example: bool, as_json: bool, **flags: bool) -> None:
 
 
 def _print_init_summary(result: "InitResult", workspace: Workspace) -> None:
-    from kei_pipeline.check.drift import REEF_FILE
     from kei_pipeline.cli.audit_summary import format_unconfigured_rule_files
+    from kei_pipeline.roots import REEF_FILE
 
     written, found, counts = result.written, result.found, result.counts
     files = f"{len(written)} files" if len(written) > _MAX_LISTED_FILES else ", ".join(written)

@@ -1,18 +1,17 @@
 """Link each entry of `guards.toml` to its rule, and report invalid or stale entries.
 
-An entry may also cite a whole fragment, or a statement in it from which no rule was extracted, such
-as a list of libraries. Such a statement only describes, but a guard can still enforce it.
+An entry may also cite a whole fragment, or a statement in it from which no rule was extracted.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from kei_pipeline.errors import KeiError, did_you_mean
-from kei_pipeline.notices import Notice
-from kei_pipeline.records import Fragment, Rule, make_rule_id
+from kei_pipeline.notices import ErrorNotice, Notice
+from kei_pipeline.records import Fragment, Rule
+from kei_pipeline.roots import GUARDS_FILE
+from kei_pipeline.rulebook.former_names import resolve_former_name
 from kei_pipeline.rulebook.guards.config import (
-    GUARDS_FILE,
     GuardsFileEntry,
     is_guard_entry_unedited,
     parse_guards_file_entries,
@@ -20,7 +19,7 @@ from kei_pipeline.rulebook.guards.config import (
 from kei_pipeline.rulebook.guards.examples import verify_guard
 from kei_pipeline.rulebook.guards.guard import UNVALIDATED_KEYS, Guard, parse_guard
 from kei_pipeline.rulebook.guards.question import Question, parse_question
-from kei_pipeline.sources.moved_sections import get_base_name
+from kei_pipeline.rulebook.statements import find_statement, split_statements
 from kei_pipeline.store import Store
 from kei_pipeline.store.guards import QUESTION_ROW, GuardRow
 from kei_pipeline.store.rulebook import (
@@ -30,14 +29,10 @@ from kei_pipeline.store.rulebook import (
     load_fragment_pieces,
     load_fragment_rules,
     load_rules_by_id,
-    resolve_alias,
 )
 from kei_pipeline.text.display import shorten_to_one_line
-from kei_pipeline.text.lines import LineIndex
-from kei_pipeline.text.prose import ProseDocument
 from kei_pipeline.text.tables import validate_toml_table
 
-_MAX_STATEMENT_CHARS = 300
 _MAX_SUGGESTIONS = 20  # each one compares a name with all fragment names
 
 
@@ -83,13 +78,14 @@ def bind_guard_entries_to_rules(
     bound: list[RuleBoundGuardEntry] = []
     warnings += filter(None, map(_warn_about_guard_entry_keys, entries))
     for entry in (entry for entry in entries if entry.table != "reviewed"):
-        found, written_for = [], entry.keys.get("written_for")
+        found, unresolved, written_for = [], [], entry.keys.get("written_for")
         for name in entry.names:
             try:
                 suggest = len(warnings) < _MAX_SUGGESTIONS
                 found.append((name, *resolve_rule(store, name, written_for, suggest)))
             except KeiError as error:
-                warnings.append(_unused_guard_warning(entry, name, error))
+                unresolved.append((name, error))
+        warnings += (_unused_guard_warning(entry, *each, is_lost=not found) for each in unresolved)
         guard = question = None
         try:
             if found and entry.table == "guard":
@@ -97,7 +93,7 @@ def bind_guard_entries_to_rules(
             elif found and entry.table == "question":
                 question = parse_question(entry.keys)
         except KeiError as error:
-            warnings.append(_unused_guard_warning(entry, found[0][0], error))
+            warnings.append(_unused_guard_warning(entry, found[0][0], error, is_lost=True))
         for name, rule, fragment in found:
             stale = _is_guard_entry_stale(entry, fragment)
             if stale and (guard or question not in (None, Question())):
@@ -139,7 +135,7 @@ def resolve_rule(
     """Return the rule and fragment for a rule id or fragment name, current or former."""
     if not isinstance(name, str) or not name:
         raise KeiError("set `rule` to a rule id or a fragment name")
-    current = resolve_alias(store, name)
+    current = resolve_former_name(store, name)
     rule = load_rules_by_id(store, [current]).get(current)
     fragment = find_fragment(store, rule.fragment if rule else current)
     if fragment is None:
@@ -148,8 +144,8 @@ def resolve_rule(
         if not pieces:
             hint = did_you_mean(name, load_fragment_names(store)) if suggest else ""
             raise KeiError(f"no rule or fragment has that name{hint}")
-        fragment = next((each for each in pieces if _find_statement(each, name)), pieces[0])
-        rule = _find_statement(fragment, name)
+        fragment = next((each for each in pieces if find_statement(each, name)), pieces[0])
+        rule = find_statement(fragment, name)
         if rule is None and not _matches_body_hash(written_for, fragment):
             raise KeiError(_reworded_message(store, fragment))
     rule = rule or find_first_rule_of_fragment(store, fragment.name) or fragment_to_rule(fragment)
@@ -166,7 +162,7 @@ def find_unextracted_statements(fragment: Fragment, rules: Sequence[Rule]) -> li
     ]
     found = {
         candidate.id: candidate
-        for candidate, last in _split_statements(fragment)
+        for candidate, last in split_statements(fragment)
         if starts.isdisjoint(range(candidate.line, last + 1))
         and not any(len(example) > 10 and example in candidate.statement for example in examples)
     }
@@ -214,9 +210,13 @@ def _parse_and_verify(entry: GuardsFileEntry) -> Guard:
     return guard
 
 
-def _unused_guard_warning(entry: GuardsFileEntry, name: object, error: KeiError) -> Notice:
+def _unused_guard_warning(
+    entry: GuardsFileEntry, name: object, error: KeiError, *, is_lost: bool
+) -> Notice:
+    """An entry is not lost if it still applies to another of its rules."""
     subject = f" for '{name}'" if name else ""
-    return Notice(GUARDS_FILE, entry.line, f"{entry.table}{subject} not used: {error.message}")
+    notice = ErrorNotice if is_lost and entry.table == "guard" else Notice
+    return notice(GUARDS_FILE, entry.line, f"{entry.table}{subject} not used: {error.message}")
 
 
 def _stale_guard_warning(entry: GuardsFileEntry, name: object, fragment: Fragment) -> Notice:
@@ -226,35 +226,9 @@ def _stale_guard_warning(entry: GuardsFileEntry, name: object, fragment: Fragmen
 
 
 def _reworded_message(store: Store, fragment: Fragment) -> str:
-    """Ask for the new id. Only the store that saw the rewording knows it, not a fresh clone."""
     ids = [rule.id for rule in load_fragment_rules(store, fragment.name)] or [fragment.name]
     new = f'"{ids[0]}"' if len(ids) == 1 else f"its new id, which `kei show {fragment.name}` lists"
     return (
         f"its rule in {fragment.source} has been reworded or removed; set `rule` to {new},"
         " or delete this entry and run `kei compile`"
     )
-
-
-def _find_statement(fragment: Fragment, name: str) -> Rule | None:
-    """Find a statement even if it now yields a rule, so that better extraction breaks no guard."""
-    return next((rule for rule, _ in _split_statements(fragment) if rule.id == name), None)
-
-
-def _split_statements(fragment: Fragment) -> Iterator[tuple[Rule, int]]:
-    """Yield each statement of a fragment as a rule, with the number of its last line."""
-    lines = LineIndex(fragment.body)
-    blocks = (block for block in ProseDocument(fragment.body).blocks if block.kind != "heading")
-    for first_line, on_line in groupby(blocks, lambda block: lines.position(block.start)[0]):
-        parts = list(on_line)
-        text = " | ".join(fragment.body[part.start : part.end] for part in parts)
-        if parts[0].kind == "code":
-            text = "\n".join(line for line in text.split("\n") if "```" not in line)
-        if any(map(str.isalpha, text)):
-            name = make_rule_id(get_base_name(fragment.name), " ".join(text.split()))
-            labeled = f"{fragment.heading}: {text}".removeprefix(": ")
-            statement = shorten_to_one_line(labeled, _MAX_STATEMENT_CHARS)
-            line_offset = fragment.body_line - 1
-            location = (fragment.name, fragment.source, line_offset + first_line)
-            title = fragment.heading or fragment.name
-            rule = Rule(name, title, statement, *location, selector=fragment.selector)
-            yield rule, line_offset + lines.position(parts[-1].end)[0]

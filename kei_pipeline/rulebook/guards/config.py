@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.hashing import short_digest
-from kei_pipeline.notices import Notice
+from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.outputs.filesystem import write_user_file
 from kei_pipeline.patterns import lazy_pattern
+from kei_pipeline.roots import GUARDS_FILE
 from kei_pipeline.sources.read_file import read_text_or_empty
 from kei_pipeline.text.tables import find_toml_key_line, parse_toml
 from kei_pipeline.workspace import Workspace
 
-GUARDS_FILE = "guards.toml"
 ENTRY_TABLES = ("guard", "judgement", "question", "mute", "reviewed")
 
 _TABLE_HEADER = lazy_pattern(r"""^[ \t]*\[\[[ \t]*["']?(\w+)["']?[ \t]*\]\]""", re.MULTILINE)
@@ -105,13 +105,16 @@ def _split_at_toml_headers(text: str) -> Iterator[tuple[int, str]]:
 def _parse_toml_sections(
     pieces: list[tuple[int, str]],
 ) -> tuple[list[GuardsFileEntry], list[Notice]]:
-    entries, warnings = [], []
+    entries: list[GuardsFileEntry] = []
+    warnings: list[Notice] = []
     for line, piece in pieces:
         try:
             entries += _parse_toml_section(piece, line)
         except KeiError as error:
             error_line = line + (error.line or 1) - 1
-            warnings.append(Notice(GUARDS_FILE, error_line, f"guard not used: {error.message}"))
+            warnings.append(
+                ErrorNotice(GUARDS_FILE, error_line, f"guard not used: {error.message}")
+            )
     return entries, warnings
 
 

@@ -10,8 +10,10 @@ from contextlib import ExitStack, contextmanager
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest, hash_source_code
-from kei_pipeline.notices import Notice
-from kei_pipeline.rulebook.guards.config import GUARDS_FILE, read_guards_file
+from kei_pipeline.notices import ErrorNotice, Notice
+from kei_pipeline.roots import GUARDS_FILE
+from kei_pipeline.rulebook.former_names import load_former_names
+from kei_pipeline.rulebook.guards.config import read_guards_file
 from kei_pipeline.rulebook.open_store import get_rulebook_version
 from kei_pipeline.store import Store, open_store
 from kei_pipeline.store import guards as table
@@ -48,12 +50,13 @@ def refresh_guards_from_toml(store: Store, workspace: Workspace) -> tuple[Notice
         text, read_errors = read_guards_file(workspace), []
     except KeiError as error:
         message = f"no guard in this file is used: {error.message}"
-        text, read_errors = "", [Notice(GUARDS_FILE, error.line, message)]
+        text, read_errors = "", [ErrorNotice(GUARDS_FILE, error.line, message)]
     if not text and not table.has_configured_guards(store):
         return tuple(read_errors)
 
     def fingerprint() -> str:
-        return digest(_hash_guard_building_code(), get_rulebook_version(store), text)
+        rules = (get_rulebook_version(store), repr(load_former_names(store)))
+        return digest(_hash_guard_building_code(), *rules, text)
 
     if store.get_meta("guards") != fingerprint():
         with store.transaction():

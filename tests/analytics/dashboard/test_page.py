@@ -13,7 +13,7 @@ from kei_pipeline.analytics.dashboard.mirror_reader import DuckDbMirrorReader
 from kei_pipeline.analytics.dashboard.page import write_dashboard
 from kei_pipeline.analytics.mirror import open_duckdb_mirror
 from kei_pipeline.check.audit import audit_rules
-from kei_pipeline.check.suppression import BASELINE_FILE
+from kei_pipeline.roots import BASELINE_FILE
 from tests.analytics.dashboard.support import PAGE, check_commits
 from tests.sensors.support import manifest, rule
 from tests.support import shared_data

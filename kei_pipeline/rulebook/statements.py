@@ -1,0 +1,40 @@
+"""Split a fragment into statements, including those from which no rule was extracted.
+
+Such a statement only describes, as a list of libraries does, but a guard can still enforce it.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from kei_pipeline.records import Fragment, Rule, make_rule_id
+from kei_pipeline.sources.moved_sections import get_base_name
+from kei_pipeline.text.display import shorten_to_one_line
+from kei_pipeline.text.lines import LineIndex
+from kei_pipeline.text.prose import ProseDocument
+
+_MAX_STATEMENT_CHARS = 300
+
+
+def find_statement(fragment: Fragment, name: str) -> Rule | None:
+    """Find a statement even if it now yields a rule, so that better extraction breaks no guard."""
+    return next((rule for rule, _ in split_statements(fragment) if rule.id == name), None)
+
+
+def split_statements(fragment: Fragment) -> Iterator[tuple[Rule, int]]:
+    """Yield each statement of a fragment as a rule, with the number of its last line."""
+    lines = LineIndex(fragment.body)
+    blocks = (block for block in ProseDocument(fragment.body).blocks if block.kind != "heading")
+    for first_line, on_line in groupby(blocks, lambda block: lines.position(block.start)[0]):
+        parts = list(on_line)
+        text = " | ".join(fragment.body[part.start : part.end] for part in parts)
+        if parts[0].kind == "code":
+            text = "\n".join(line for line in text.split("\n") if "```" not in line)
+        if any(map(str.isalpha, text)):
+            name = make_rule_id(get_base_name(fragment.name), " ".join(text.split()))
+            labeled = f"{fragment.heading}: {text}".removeprefix(": ")
+            statement = shorten_to_one_line(labeled, _MAX_STATEMENT_CHARS)
+            line_offset = fragment.body_line - 1
+            location = (fragment.name, fragment.source, line_offset + first_line)
+            title = fragment.heading or fragment.name
+            rule = Rule(name, title, statement, *location, selector=fragment.selector)
+            yield rule, line_offset + lines.position(parts[-1].end)[0]

@@ -12,14 +12,12 @@ from kei_pipeline.agents.targets.tools import (
     TARGET_TOOLS,
     output_locations,
     parse_target_tools,
-    resolve_output_path,
 )
 from kei_pipeline.outputs.build_record import BuildRecord, read_build_record, write_build_record
 from kei_pipeline.outputs.markers import INDEX_ORIGIN
 from kei_pipeline.outputs.snapshot import OutputLocation
 from kei_pipeline.rulebook.former_names import refresh_former_names
 from kei_pipeline.rulebook.sync import load_absent_sources
-from kei_pipeline.settings import Settings
 from kei_pipeline.sources.git.checkout import (
     find_ignored_paths,
     find_paths_not_checked_out,
@@ -102,10 +100,9 @@ class OutputHistory:
             former_names = {**self._record.former_names, **former_names}
         record = BuildRecord(former_names=former_names)
         if shared := frozenset(outputs - ignored):
-            default_folder = resolve_output_path(workspace, Settings().agents_out)
             record = record._replace(
                 targets=frozenset(t.name for t in parse_target_tools(workspace.settings.targets)),
-                agent_folders=frozenset(agent_folders) - {default_folder},
+                agent_folders=frozenset(agent_folders),
                 inputs=frozenset(inputs - ignored),
                 outputs=shared,
             )

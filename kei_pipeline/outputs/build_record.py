@@ -27,7 +27,7 @@ class BuildRecord(NamedTuple):
     targets: frozenset[str] = frozenset()
     """The tools in the settings. One that is no longer there has its files removed."""
     agent_folders: frozenset[str] = frozenset()
-    """Likewise, the folders for Claude Code's agents, other than the default."""
+    """Likewise, the folders for Claude Code's agents."""
     inputs: frozenset[str] = frozenset()
     """The sources and manifests that the outputs were generated from."""
     outputs: frozenset[str] = frozenset()

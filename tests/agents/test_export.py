@@ -171,7 +171,7 @@ def test_outputs_of_old_settings_are_removed_but_those_of_a_flag_stay(built):
     built.write("kei.toml", '[agents]\nout = "agents"\n')
     built.kei("build")
     folders = {name.partition("/")[0] for name in read_all_files(built)}
-    assert folders == {"rules", "_manifests", "kei.toml", "agents", ".github"}
+    assert folders == {"rules", "_manifests", "kei.toml", ".kei-build.toml", "agents", ".github"}
 
 
 def test_an_unknown_target_gets_a_suggestion(built):

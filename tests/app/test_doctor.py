@@ -73,7 +73,7 @@ def test_a_model_that_is_missing_or_untested(healthy, live_ollama, monkeypatch):
 
 def test_a_command_model_is_not_looked_up_in_ollama(healthy, monkeypatch):
     monkeypatch.setenv("KEI_MODEL", "command:cat")
-    assert find_problems(healthy)["model"][0].startswith("command:cat is untested")
+    assert find_problems(healthy)["model"][0].startswith("the calibration of command:cat")
 
 
 def test_a_long_duplicate_is_quoted_even_if_it_has_no_spaces(healthy):

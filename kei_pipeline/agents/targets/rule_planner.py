@@ -219,7 +219,9 @@ class RuleExportPlanner:
         if not self._tool_files.claude_falls_back:
             return
         local_file = "CLAUDE.local.md"
-        imported = self._tool_files.add_imports(CLAUDE, [local_file])
+        imported = self._files.add_imports(
+            [local_file], CLAUDE.import_depth, self._files.read_handwritten, as_gemini=False
+        )
         if self._files.resolve(CODEX.context_file) in imported:
             return
         paths = [

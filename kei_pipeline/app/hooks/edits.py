@@ -9,7 +9,7 @@ from kei_pipeline.app.hooks.originals import read_original
 from kei_pipeline.app.hooks.run import HookRun
 from kei_pipeline.check.edited_texts import EditedText, list_edited_texts
 from kei_pipeline.errors import KeiError
-from kei_pipeline.outputs.markers import is_generated, blank_generated_region
+from kei_pipeline.outputs.markers import blank_generated_region, is_generated
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.encoding import normalize_newlines
 from kei_pipeline.text.lines import find_changed_lines, hash_lines

@@ -124,7 +124,9 @@ def test_a_repository_without_commits_is_checked(guarded):
     assert agent.stop().count(".py:") == 1
 
 
-@pytest.mark.parametrize("edit", ["echo 1 > lib/a.py", "echo 2 | dd of=lib/a.py", "rm lib/a.py"])
+@pytest.mark.parametrize(
+    "edit", ["echo 1 > lib/a.py", "sleep .02; echo 2 | dd of=lib/a.py", "rm lib/a.py"]
+)
 def test_a_required_command_must_run_before_the_turn_ends(guarded, edit):
     guarded.write("lib/a.py", "0\n")
     guarded.commit("Add a library")

@@ -67,6 +67,19 @@ class SelectorFacts(NamedTuple):
     """For a fact that is only partly known, the further values that it may have."""
 
 
+class RuleOverride(NamedTuple):
+    """An `[[override]]` of the settings, which switches off or replaces an inherited rule."""
+
+    rule: str
+    """A rule id or a fragment name."""
+    why: str
+    text: str = ""
+    """The rule that takes its place, if any."""
+
+
+OVERRIDE_ENTITY = "override"
+
+
 class SourceFile(NamedTuple):
     """A source as it was found on disk, before it is parsed."""
 
@@ -87,6 +100,7 @@ class SourceFile(NamedTuple):
     """The line and the fragment name of each comment that `kei move` has written in it."""
     moved_sections: tuple[str, ...] = ()
     """The names of its former sections that such comments keep, and that it cannot use again."""
+    overrides: tuple[RuleOverride, ...] = ()
 
 
 class Source(NamedTuple):

@@ -11,7 +11,20 @@ GUARDS_FILE = "guards.toml"
 BASELINE_FILE = "kei-baseline.json"
 REEF_FILE = "reef.json"
 BUILD_RECORD_FILE = ".kei-build.toml"
+LOCK_FILE = "kei.lock"
+SHARED_FOLDER = "kei-extends"
 STATE_FOLDER = ".kei"
+
+
+def get_shared_rulebook_name(path: str) -> str:
+    """Return the shared rulebook that a path from the root was copied from, or ""."""
+    folder, _, rest = path.partition("/")
+    return rest.partition("/")[0] if folder == SHARED_FOLDER else ""
+
+
+def strip_shared_folder(path: str) -> str:
+    """Return the path that a copied file has in its shared rulebook, or any other path as it is."""
+    return path.removeprefix(f"{SHARED_FOLDER}/{get_shared_rulebook_name(path)}/")
 
 
 def walk_up(folder: str) -> Iterator[str]:

@@ -1,10 +1,14 @@
 """Every key of `kei.toml` and of the user's own settings file, with its type and default."""
 
+import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from kei_pipeline.errors import did_you_mean
+from kei_pipeline.records import RuleOverride
+from kei_pipeline.roots import SHARED_FOLDER
 from kei_pipeline.text.tables import (
     InvalidKeyError,
     add_location_to_key_errors,
@@ -13,8 +17,8 @@ from kei_pipeline.text.tables import (
     validate_value_type,
 )
 
-Restriction = Literal["none", "inside_workspace", "local_model", "user_only"]
-"""What a repository's `kei.toml` may set a key to. The user's own settings are not restricted."""
+Restriction = Literal["none", "inside_workspace", "local_model", "user_only", "project_only"]
+"""What a repository's `kei.toml` may set a key to, or that only that file may set it."""
 
 DEFAULT_RULE_PATHS = (
     "rules",
@@ -28,6 +32,34 @@ DEFAULT_RULE_PATHS = (
     ".github/copilot-instructions.md",
     "anti-rules.md",
 )
+
+
+class SharedRulebook(NamedTuple):
+    """An `[[extends]]` table: a folder of another repository, at a branch, tag or commit."""
+
+    name: str
+    git: str
+    rev: str = "HEAD"
+    path: str = "."
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "SharedRulebook":
+        types: dict[str, type] = dict.fromkeys(cls._fields, str)
+        rulebook = cls(**validate_toml_table(table, types, required=("name", "git")))
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", rulebook.name, re.ASCII):
+            raise InvalidKeyError("'name' may have only letters, digits, - and _", "name")
+        for key, value in rulebook._asdict().items():
+            if not value.isprintable() or value.startswith("-"):
+                raise InvalidKeyError(f"'{key}' is not valid: {value!r}", key)
+        path = posixpath.normpath(rulebook.path.replace("\\", "/"))
+        if path.startswith(("/", "~")) or ".." in path.split("/") or ":" in path:
+            raise InvalidKeyError("'path' must be a folder inside the repository", "path")
+        return rulebook._replace(rev=rulebook.rev or "HEAD", path=path)
+
+    @property
+    def folder(self) -> str:
+        """Where its copy is."""
+        return f"{SHARED_FOLDER}/{self.name}"
 
 
 def _make_setting_field(key: str, default: Any, restriction: Restriction = "none") -> Any:
@@ -54,6 +86,9 @@ class Settings:
         "sources.decisions", ("docs/adr", "docs/decisions")
     )
     commits: bool = _make_setting_field("sources.commits", True)
+
+    extends: tuple[SharedRulebook, ...] = _make_setting_field("extends", (), "project_only")
+    overrides: tuple[RuleOverride, ...] = _make_setting_field("override", (), "project_only")
 
     agents_root: str = _make_path_setting_field("agents.root", ".")
     agents_out: str = _make_path_setting_field("agents.out", ".claude/agents")
@@ -82,6 +117,7 @@ class Settings:
 SETTING_FIELDS = {entry.metadata["key"]: entry for entry in fields(Settings)}
 
 _TYPES: dict[str, type] = {key: entry.metadata["type"] for key, entry in SETTING_FIELDS.items()}
+_TYPES |= {"extends": list, "override": list}
 _TABLES = {key.partition(".")[0] for key in SETTING_FIELDS if "." in key}
 
 
@@ -104,7 +140,27 @@ def parse_settings(text: str, path: str) -> dict[str, Any]:
                     name: validate_value_type(f"{key}.{name}", item, tuple)
                     for name, item in value.items()
                 }
+        if "extends" in values:
+            values["extends"] = _parse_shared_rulebooks(values["extends"])
+        if "override" in values:
+            values["override"] = tuple(map(_parse_override, values["override"]))
     return values
+
+
+def _parse_shared_rulebooks(tables: Iterable[Mapping[str, Any]]) -> tuple[SharedRulebook, ...]:
+    rulebooks = tuple(map(SharedRulebook.from_table, tables))
+    if len({each.name.lower() for each in rulebooks}) < len(rulebooks):
+        raise InvalidKeyError("two [[extends]] tables have the same name", "extends")
+    return rulebooks
+
+
+def _parse_override(table: Mapping[str, Any]) -> RuleOverride:
+    types: dict[str, type] = dict.fromkeys(RuleOverride._fields, str)
+    try:
+        values = validate_toml_table(table, types, required=("rule", "why"))
+    except InvalidKeyError as error:
+        raise InvalidKeyError(f"[[override]]: {error.message}", "override") from None
+    return RuleOverride(**{key: " ".join(value.split()) for key, value in values.items()})
 
 
 def _flatten_settings(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:

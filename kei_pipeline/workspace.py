@@ -120,6 +120,9 @@ def open_workspace(root: str | Path | None = None, allow: Iterable[str | Path] =
     """
     user_file = user_settings_path()
     user_values = parse_settings(_read_settings_file(user_file, str(user_file)), str(user_file))
+    for key in user_values:
+        if get_setting_restriction(key) == "project_only":
+            raise KeiError(f"[[{key}]] belongs in a project's {SETTINGS_FILE}", str(user_file))
     workspace = Workspace(find_workspace_root(root))
     workspace = workspace.with_allowed_paths(*_collect_allowed_paths(workspace, user_values, allow))
     project_values, warnings = _load_project_settings(workspace, user_values)
@@ -238,7 +241,9 @@ def _load_project_settings(
     text = _read_settings_file(workspace.locate(SETTINGS_FILE), SETTINGS_FILE)
     accepted, warnings = {}, []
     for key, value in parse_settings(text, SETTINGS_FILE).items():
-        if get_setting_restriction(key) == "none" or value == user_values.get(key):
+        if get_setting_restriction(key) in ("none", "project_only") or value == user_values.get(
+            key
+        ):
             accepted[key] = value
             continue
         reasons = {

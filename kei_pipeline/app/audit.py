@@ -15,7 +15,7 @@ from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.llm.command import find_installed_coding_agents
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, ignore_progress
-from kei_pipeline.rulebook.guards.config import read_guards_file
+from kei_pipeline.rulebook.guards.config import read_guards_files
 from kei_pipeline.rulebook.open_store import (
     get_rulebook_version,
     open_last_built_rulebook,
@@ -130,7 +130,7 @@ def _hash_audit_inputs(
 ) -> AuditInputs:
     version = get_rulebook_version(store)
     inputs = (
-        read_guards_file(workspace),
+        read_guards_files(workspace),
         read_baseline(workspace),
         count_feedback(store),
         [commit.sha for commit in read_recent_commits(workspace.root, RECENT_COMMITS)],

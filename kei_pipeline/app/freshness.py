@@ -17,7 +17,8 @@ from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.runs.runner import hash_blueprints
 from kei_pipeline.outputs.snapshot import snapshot_outputs
 from kei_pipeline.records import SourceKind
-from kei_pipeline.roots import BASELINE_FILE, GUARDS_FILE, REEF_FILE, SETTINGS_FILE
+from kei_pipeline.roots import BASELINE_FILE, REEF_FILE, SETTINGS_FILE
+from kei_pipeline.rulebook.guards.config import list_guards_files
 from kei_pipeline.rulebook.open_store import get_rulebook_version, open_workspace_store
 from kei_pipeline.settings import SETTING_FIELDS
 from kei_pipeline.sources import git
@@ -98,7 +99,8 @@ class WorkspaceInputs:
         return hash_bibles(self.workspace)
 
     def hash_guards_file(self) -> str:
-        return self._hash_file(GUARDS_FILE)
+        *inherited, own = map(self._hash_file, list_guards_files(self.workspace))
+        return digest(*inherited, own) if inherited else own
 
     def hash_reef(self) -> str:
         return self._hash_file(REEF_FILE)

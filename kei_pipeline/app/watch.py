@@ -8,7 +8,7 @@ from pathlib import Path
 from kei_pipeline.app.build import WorkspaceBuildResult, build_workspace
 from kei_pipeline.app.freshness import fingerprint_build, run_with_fingerprint
 from kei_pipeline.errors import KeiError
-from kei_pipeline.roots import GUARDS_FILE, SETTINGS_FILE
+from kei_pipeline.roots import GUARDS_FILE, LOCK_FILE, SETTINGS_FILE
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.sources.agent_sources import AGENT_SOURCE_FOLDERS
 from kei_pipeline.sources.brands.folders import BRANDS_DIR
@@ -43,6 +43,7 @@ def find_paths_to_watch(workspace: Workspace) -> set[Path]:
     """
     settings = workspace.settings
     names = [SETTINGS_FILE, GUARDS_FILE, BRANDS_DIR, GEMINI_SETTINGS, CODEX_SETTINGS]
+    names += [LOCK_FILE, *(each.folder for each in settings.extends)]
     names += [*settings.rules, *settings.extra_rules, *settings.memory, *settings.decisions]
     names += [f"{settings.agents_root}/{folder}" for folder in AGENT_SOURCE_FOLDERS]
     with suppress(KeiError), open_workspace_store(workspace) as store:

@@ -12,15 +12,16 @@ from kei_pipeline.check.backtest import BacktestViolation, GuardBacktester, can_
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
 from kei_pipeline.roots import GUARDS_FILE
-from kei_pipeline.rulebook.guards.binding import RuleBoundGuardEntry, bind_guard_entries_to_rules
+from kei_pipeline.rulebook.guards.binding import RuleBoundGuardEntry, bind_guards_files
 from kei_pipeline.rulebook.guards.config import (
     format_guards_file_entry,
-    read_guards_file,
+    read_guards_files,
     update_guards_file,
 )
 from kei_pipeline.rulebook.guards.guard_set import ActiveGuard, GuardSet
 from kei_pipeline.rulebook.guards.loading import load_derived_guards, load_guards
 from kei_pipeline.rulebook.guards.refresh import ensure_derived_guards
+from kei_pipeline.rulebook.overrides import load_overridden_rules
 from kei_pipeline.sources.git.commits import PastCommit
 from kei_pipeline.store import Store
 from kei_pipeline.store.agent_findings import (
@@ -112,7 +113,7 @@ def audit_rules(
     """Audit every rule. With `write`, record the newly muted guards in `guards.toml`."""
     with ensure_derived_guards(store) as ready:
         guards, derived = load_guards(ready, workspace), load_derived_guards(ready)
-    entries = _group_by_rule(bind_guard_entries_to_rules(store, read_guards_file(workspace))[0])
+    entries = _group_by_rule(bind_guards_files(store, read_guards_files(workspace))[0])
     enabled = _group_by_rule(guards.active)
     muted = {
         id_
@@ -150,6 +151,7 @@ def audit_rules(
         examples = tuple(violations[commit] for commit in newest_first)
         agents = by_agents.get(rule_id, NO_AGENT_FINDINGS)
         audits.append(RuleAudit(rule, status, reason, commits, examples, agents))
+    audits += (RuleAudit(e.rule, "muted", e.explanation) for e in load_overridden_rules(store))
     audits.sort(key=lambda audit: (audit.rule.source, audit.rule.line))
     return AuditReport(tuple(audits), backtest.commits, noisy, guards.warnings)
 
@@ -161,7 +163,8 @@ def _determine_rule_audit_status(
     if active:
         kinds = dict.fromkeys(kind for each in active for kind in each.guard.kind or ["text"])
         is_written = any(each.layer == "file" for each in active)
-        origin = f"in {GUARDS_FILE}" if is_written else "derived from its wording"
+        files = dict.fromkeys(each.path for each in entries if each.guard) or [GUARDS_FILE]
+        origin = f"in {' and '.join(files)}" if is_written else "derived from its wording"
         extent = ", for part of the rule" if all(each.guard.partial for each in active) else ""
         return "enforced", f"{' and '.join(kinds)} guard {origin}{extent}"
     if judgement := _find_guards_file_entry(entries, "judgement"):
@@ -171,7 +174,10 @@ def _determine_rule_audit_status(
     if mute_reason:
         return "muted", mute_reason
     if unusable := _find_guards_file_entry(entries, "guard"):
-        return "unguarded", f"its guard at {GUARDS_FILE}:{unusable.entry.line or 1} cannot be used"
+        return (
+            "unguarded",
+            f"its guard at {unusable.path}:{unusable.entry.line or 1} cannot be used",
+        )
     return "unguarded", "no guard has been written for it"
 
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from kei_pipeline.check.report import CheckReport, ChunkPromptContext, UncheckedRules
 from kei_pipeline.check.targets import CheckTarget
 from kei_pipeline.records import Decision, Finding
+from kei_pipeline.roots import get_shared_rulebook_name
 from kei_pipeline.text.display import (
     format_duration,
     pluralize,
@@ -97,6 +98,8 @@ def _format_finding(
     prefix = " " * _gutter_width(finding) + " = "
     yield StyledLine(f"{prefix}rule: {shorten_to_one_line(rule.statement)}")
     yield StyledLine(f"{prefix}from: {rule.source}:{rule.line} ({rule.id})", "aside")
+    if rulebook := get_shared_rulebook_name(rule.source):
+        yield StyledLine(f"{prefix}inherited from the shared rulebook '{rulebook}'", "aside")
     if rule.incident:
         yield StyledLine(f"{prefix}incident: {shorten_to_one_line(rule.incident)}", "aside")
     elif rule.rationale:

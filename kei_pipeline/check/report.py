@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from kei_pipeline.check.targets import STDIN, CheckTarget
 from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.records import Commit, Decision, Finding, Pack, PackItemChoice, Rule
+from kei_pipeline.roots import get_shared_rulebook_name
 from kei_pipeline.text.display import pluralize
 
 GRADE_FACTOR_PER_POINT = 0.98
@@ -229,6 +230,7 @@ def compute_grade(findings: Iterable[Finding], near_misses: Iterable[Finding]) -
 
 def finding_to_json(finding: Finding) -> dict[str, Any]:
     rule = finding.rule
+    rulebook = get_shared_rulebook_name(rule.source)
     return {
         "id": finding.id,
         "ruleId": rule.id,
@@ -243,6 +245,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         "by": finding.by,
         "confidence": finding.confidence,
         "decisions": list(finding.decisions),
+        **({"rulebook": rulebook, "source": rule.source} if rulebook else {}),
     }
 
 

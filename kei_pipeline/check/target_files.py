@@ -12,7 +12,14 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
 from kei_pipeline.outputs.markers import is_generated
 from kei_pipeline.records import TextKind
-from kei_pipeline.roots import BASELINE_FILE, BUILD_RECORD_FILE, GUARDS_FILE, REEF_FILE
+from kei_pipeline.roots import (
+    BASELINE_FILE,
+    BUILD_RECORD_FILE,
+    GUARDS_FILE,
+    LOCK_FILE,
+    REEF_FILE,
+    get_shared_rulebook_name,
+)
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.sources.git import find_repository_root, run_git
 from kei_pipeline.sources.read_file import read_text
@@ -41,6 +48,8 @@ class RuleFileDetector:
         self._inodes = set(map(self._read_inode, self._paths)) - {None}
 
     def is_rule_file(self, path: str, text: str) -> bool:
+        if get_shared_rulebook_name(path):
+            return True
         return path in self._paths or self._read_inode(path) in self._inodes or is_generated(text)
 
     def _read_inode(self, path: str) -> tuple[int, int] | None:
@@ -59,6 +68,7 @@ def list_rule_file_paths(store: Store) -> set[str]:
         REEF_FILE,
         BASELINE_FILE,
         BUILD_RECORD_FILE,
+        LOCK_FILE,
     }
 
 

@@ -10,14 +10,14 @@ from kei_pipeline.check.audit import AuditReport, EnforcementStatus, RuleAudit
 from kei_pipeline.check.backtest import BacktestViolation
 from kei_pipeline.check.formats import StyledLine
 from kei_pipeline.cli.context_summary import format_context_summary
-from kei_pipeline.roots import SETTINGS_FILE
+from kei_pipeline.roots import SETTINGS_FILE, get_shared_rulebook_name
 from kei_pipeline.sources.unread import UnreadRuleFile, format_extra_rules_setting
 from kei_pipeline.text.display import pluralize, shorten_to_one_line
 from kei_pipeline.workspace import Workspace
 
 _STATUS_DESCRIPTIONS: dict[EnforcementStatus, str] = {
     "enforced": "checked exactly by a guard",
-    "muted": "guard is off: it flagged too many past commits",
+    "muted": "switched off, or its guard flagged too many past commits",
     "judgement": "no exact test is possible; a local model can advise",
     "unguarded": "no guard has been written yet",
 }
@@ -145,6 +145,10 @@ def _format_rules_by_status(report: AuditReport, show_all: bool) -> Iterator[Sty
             continue
         ranked = sorted(audits, key=lambda audit: (bool(audit.violations), -audit.rule.priority))
         shown = audits if show_all else ranked[:_MAX_LISTED]
+        if status == "muted":  # each exception to a shared rulebook is worth seeing
+            shown += (
+                a for a in audits if a not in shown and get_shared_rulebook_name(a.rule.source)
+            )
         yield StyledLine()
         yield StyledLine(status.capitalize(), "title")
         for audit in shown:

@@ -13,7 +13,7 @@ from kei_pipeline.errors import KeiError, did_you_mean, format_error
 
 _COMMANDS_FOLDER = Path(__file__).with_name("commands")
 _HELP_SECTIONS = {
-    "Set up and build": ("init", "compile", "audit", "build", "doctor", "watch"),
+    "Set up and build": ("init", "compile", "audit", "build", "update", "doctor", "watch"),
     "Read and add rules": ("list", "search", "show", "pack", "add", "move"),
     "Check work against the rules": ("check", "fix", "feedback", "eval", "sweep"),
     "Connect to other tools": ("install", "hook", "mcp"),

@@ -95,6 +95,11 @@ def has_same_lines(text: str, other: str) -> bool:
     return _list_content_lines(text) == _list_content_lines(other)
 
 
+def strip_formatting(markdown: str) -> str:
+    """Return what a formatter leaves alone. Committed checksums use this, so it must not change."""
+    return "".join(_LAYOUT_MARKUP.sub("", markdown).translate(_INLINE_MARKUP).split())
+
+
 def resolve_generated_conflicts(text: str) -> str:
     """Keep our side of any merge conflicts, if they are only in text that kei generates anew."""
     if find_conflict_line(text) is None:
@@ -187,9 +192,7 @@ def _exact_checksum(*parts: str) -> str:
 
 
 def _loose_checksum(*parts: str) -> str:
-    """Committed files have this checksum, so its definition must not change."""
-    texts = (_LAYOUT_MARKUP.sub("", part).translate(_INLINE_MARKUP) for part in parts)
-    return digest(*("".join(text.split()) for text in texts))[:8]
+    return digest(*map(strip_formatting, parts))[:8]
 
 
 def _list_content_lines(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from kei_pipeline.hashing import digest
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Decision, ParsedSource, Source, SourceFile
 from kei_pipeline.rulebook.former_names import refresh_former_names
+from kei_pipeline.rulebook.overrides import warn_about_unused_overrides
 from kei_pipeline.rulebook.versions import (
     BlockPath,
     FragmentChanges,
@@ -136,6 +137,7 @@ def store_source_changes(
         store.set_meta("sources", digest(*(source.digest for source in sources.values())))
         refresh_former_names(store, workspace)
         warnings = [*workspace.warnings, *scan.warnings, *changes.failures]
+        warnings += warn_about_unused_overrides(store, workspace)
         warnings += _warn_about_missing_folders(scan, stored, kept - removed)
         selected = list(filter(only, sources.values()))
         result = _build_sync_result(store, selected, fragment_changes, warnings)

@@ -72,13 +72,16 @@ def read_manifests(workspace: Workspace) -> list[AgentSourceFile]:
 
 
 def _read_parts(workspace: Workspace, kind: str) -> dict[str, AgentSourceFile]:
+    """The project's own file replaces an inherited one of the same name."""
     folder_name, suffix, depth = _PARTS[kind]
-    folder = workspace.absolute(workspace.settings.agents_root) / folder_name
-    found = _walk_agent_source_folder(workspace, folder, depth) if folder.is_dir() else ()
+    roots = (*(each.folder for each in workspace.settings.extends), workspace.settings.agents_root)
+    folders = (workspace.absolute(root) / folder_name for root in roots)
     separator = "::" if kind == "capability" else "/"
     return {
         name[: -len(suffix)].replace("/", separator): read_agent_source_file(workspace, path)
-        for name, path in found
+        for folder in folders
+        if folder.is_dir()
+        for name, path in _walk_agent_source_folder(workspace, folder, depth)
         if name.lower().endswith(suffix)
     }
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_SEARCHED_FOLDERS
 from kei_pipeline.notices import Notice
-from kei_pipeline.roots import SETTINGS_FILE
+from kei_pipeline.roots import SETTINGS_FILE, get_shared_rulebook_name
 from kei_pipeline.sources.git import find_repository_root, run_git
 from kei_pipeline.sources.read_file import is_hidden_file_name, read_text
 from kei_pipeline.sources.tool_paths import (
@@ -108,6 +108,8 @@ def find_project_files_by_name(
 
 def is_project_folder(workspace: Workspace, folder: str) -> bool:
     """Return False for a vendored folder, and inside a nested repository or workspace."""
+    if get_shared_rulebook_name(folder):
+        return False
     parent_folder, _ = split_at_rule_folder(folder) or (folder, "")
     path = PurePosixPath(parent_folder)
     return _THIRD_PARTY_FOLDERS.isdisjoint(path.parts[:-1]) and not any(

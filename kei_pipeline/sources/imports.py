@@ -10,6 +10,7 @@ from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.text.markdown import blank_out_code
 
 _AT_SIGN = lazy_pattern(r"@(?<![^\s(*_\"']@)(?=[^\s@])")
+_AT_WORD = re.compile(rb"""(?<![^\s(*_"'])@[^\s`]*[^\s`.,:;!?)\]*_"']""")
 _TRAILING_PUNCTUATION = ".,:;!?)]*_\"'"
 _PATH_PREFIXES = ("./", "../", "~/", "/")
 _MAX_PATH_LENGTH = 1000
@@ -32,6 +33,17 @@ def find_file_imports(text: str, folder: Path) -> list[RuleFileImport]:
     if "@" not in text or next(_find_import_candidates(text, folder), None) is None:
         return []  # most files need no Markdown parsing
     return list(_find_import_candidates(blank_out_code(text), folder))
+
+
+def disable_imports(text: str) -> str:
+    """Put each `@word` in a code span, so that no tool takes it for a file of the project."""
+    if "@" not in text:
+        return text
+    data = text.encode()  # `blank_out_code` keeps the offsets of bytes
+    words = reversed(list(_AT_WORD.finditer(blank_out_code(text).encode())))
+    for start, end in (word.span() for word in words):
+        data = b"%b`%b`%b" % (data[:start], data[start:end], data[end:])
+    return data.decode()
 
 
 def _find_import_candidates(text: str, folder: Path) -> Iterator[RuleFileImport]:

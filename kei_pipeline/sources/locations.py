@@ -8,6 +8,7 @@ from pathlib import Path
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import has_generated_marker
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache, make_stat_cache_key
+from kei_pipeline.roots import get_shared_rulebook_name, strip_shared_folder
 from kei_pipeline.sources.read_file import list_visible_dir_entries, make_read_error
 from kei_pipeline.sources.tool_paths import RULE_FILES
 from kei_pipeline.text.globs import find_matching_files, is_glob
@@ -61,6 +62,9 @@ def make_slug_from_root_path(workspace: Workspace, file: Path) -> str:
 
 def guess_former_slug(workspace: Workspace, path: str) -> str | None:
     """Return the slug that a deleted file had as a rule source, or None if it was not one."""
+    if rulebook := get_shared_rulebook_name(path):
+        slug = guess_former_slug(Workspace(workspace.root), strip_shared_folder(path))
+        return slug and f"{rulebook}/{slug}"
     settings, name = workspace.settings, path.rpartition("/")[2]
     for place in (*settings.rules, *settings.extra_rules):
         folder = workspace.relative(workspace.absolute(place))

@@ -9,6 +9,10 @@ from kei_pipeline.sources.fragments import parse_source, split_into_fragments
 
 def read_source(file: SourceFile) -> ParsedSource:
     """Return the fragments, rules and decisions of a source. Raise `KeiError` if it is invalid."""
+    if file.overrides:
+        from kei_pipeline.sources.shared.overrides import read_with_overrides
+
+        return read_with_overrides(file, lambda each: read_source(each._replace(overrides=())))
     if file.kind == "brand":
         from kei_pipeline.sources.brands.read import parse_brand_source
 

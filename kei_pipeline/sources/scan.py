@@ -5,8 +5,9 @@ Every source is read and hashed on every scan, since an edit can keep its size a
 
 import os
 from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kei_pipeline import __version__
 from kei_pipeline.errors import KeiError
@@ -19,7 +20,8 @@ from kei_pipeline.outputs.markers import (
     strip_generated_region,
 )
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE, StatCache
-from kei_pipeline.records import ALWAYS, Selector, SourceFile, SourceKind
+from kei_pipeline.records import ALWAYS, RuleOverride, Selector, SourceFile, SourceKind
+from kei_pipeline.roots import SHARED_FOLDER, get_shared_rulebook_name
 from kei_pipeline.sources.discovery import DiscoveredRuleFile, Warn, find_rule_files
 from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.git.checkout import (
@@ -43,6 +45,9 @@ from kei_pipeline.text.globs import path_matcher
 from kei_pipeline.text.markdown import is_markdown_path
 from kei_pipeline.text.slugs import make_unique_name
 from kei_pipeline.workspace import ALLOW_PATH_HINT, Workspace, real_path
+
+if TYPE_CHECKING:
+    from kei_pipeline.sources.shared.lock import LockedRulebook
 
 _PERSONAL_SUFFIXES = (".local.md", "AGENTS.override.md")
 _ROOT_RULE_FOLDERS = tuple(f"{folder}/" for folder in RULE_FOLDERS)
@@ -73,7 +78,15 @@ def scan_sources(
         scanner = _SourceFileScanner(workspace, stat_cache, ignored)
         scanner.warnings += search_warnings
         scanner.add_all(found)
+    scanner.add_shared_rulebooks()
     scanner.add_brands()
+    return scanner.finish()
+
+
+def scan_shared_rulebook(workspace: Workspace, locked: "LockedRulebook") -> SourceScanResult:
+    """Return the sources of one shared rulebook, without the project's overrides."""
+    scanner = _SourceFileScanner(workspace, EMPTY_STAT_CACHE)
+    scanner.add_copy(locked)
     return scanner.finish()
 
 
@@ -165,7 +178,10 @@ class _SourceFileScanner:
         if (is_missing or is_empty) and key in self.workspace.explicit_keys:
             problem = f"is listed in {key}, but {'is empty' if is_empty else 'does not exist'}"
             self._warn_about_absent(self.workspace.relative(location), Notice(place, None, problem))
-        return [each for each in found if not self._excluded(self.workspace.relative(each[0]))]
+        names = ((each, self.workspace.relative(each[0])) for each in found)
+        return [
+            e for e, name in names if not (self._excluded(name) or get_shared_rulebook_name(name))
+        ]
 
     def _is_missing(self, place: Path) -> bool:
         return self.workspace.relative(place) not in self.unreadable and not place.exists()
@@ -186,6 +202,44 @@ class _SourceFileScanner:
             if is_needed and not self._excluded(path) and not self._excluded(f"{path}/_"):
                 self.missing.add(path)
                 self._warn_about_absent(path, Notice(path, None, reason))
+
+    def add_shared_rulebooks(self) -> None:
+        settings = self.workspace.settings
+        if not settings.extends:
+            return
+        from kei_pipeline.sources.shared.lock import find_copy_problems, read_lock
+
+        try:
+            lock = read_lock(self.workspace)
+            for wanted in settings.extends:
+                for error in find_copy_problems(self.workspace, wanted, lock.get(wanted.name)):
+                    self._warn_about_absent(wanted.folder, Notice.from_error(error))
+                if wanted.name in lock:
+                    self.add_copy(lock[wanted.name], settings.overrides)
+        except KeiError as error:
+            self._warn_about_absent(SHARED_FOLDER, Notice.from_error(error))
+
+    def add_copy(self, locked: "LockedRulebook", overrides: Sequence[RuleOverride] = ()) -> None:
+        """The copy is read as a workspace of its own, so that no link or import can leave it."""
+        name, folder = locked.origin.name, locked.origin.folder
+        copy = Workspace(self.workspace.locate(folder))
+        inner = _SourceFileScanner(copy, EMPTY_STAT_CACHE)
+        for path, slug in locked.sources.items():
+            if copy.permits(file := copy.absolute(path)) and file.exists():
+                scope = _make_selector_for_folder(get_rule_scope_folder(path))
+                inner._add(file, "rule", slug, folder, scope)
+        inner.follow_imports(personal=False)
+        inner.propagate_scopes()
+        for warning in inner.warnings:
+            self._warn_about_absent(folder, replace(warning, path=f"{folder}/{warning.path}"))
+        own = tuple(each for each in overrides if each.rule.startswith(f"{name}/"))
+        for source in inner.files.values():
+            self.files[f"{folder}/{source.path}"] = source._replace(
+                path=f"{folder}/{source.path}",
+                slug=f"{name}/{source.slug}",
+                imports=tuple((line, f"{folder}/{path}") for line, path in source.imports),
+                overrides=own,
+            )
 
     def add_brands(self) -> None:
         """A brand's folder is one source: if any of its files cannot be read, none is."""
@@ -389,5 +443,6 @@ def _add_parse_inputs_to_digest(file: SourceFile, reader_version: str) -> Source
         file.imports,
         file.kept_names,
         file.moved_sections,
+        file.overrides,
     )
     return file._replace(digest=digest(reader_version, repr(properties), file.digest))

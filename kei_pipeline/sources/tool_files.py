@@ -6,7 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError
-from kei_pipeline.outputs.markers import is_generated, strip_generated_region
+from kei_pipeline.outputs.markers import (
+    is_generated,
+    resolve_generated_conflicts,
+    strip_generated_region,
+)
 from kei_pipeline.sources.discovery import (
     GEMINI_SETTINGS,
     find_project_files_by_name,
@@ -33,7 +37,7 @@ class CodingToolFileReader:
         file = self._workspace.absolute(path)
         self.consulted.add(self._workspace.relative(file))
         try:
-            return read_text(self._workspace.locate(file), str(path))
+            return resolve_generated_conflicts(read_text(self._workspace.locate(file), str(path)))
         except KeiError:
             return None
 

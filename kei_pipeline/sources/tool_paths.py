@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from kei_pipeline.roots import strip_shared_folder
 from kei_pipeline.text.globs import (
     GlobExpansionLimitError,
     escape_glob,
@@ -62,6 +63,7 @@ def get_rule_scope_folder(path: str) -> str:
     """Return the subfolder that a tool applies a rule file to, or "" if it is not nested."""
     if Workspace.is_outside_root(path):
         return ""
+    path = strip_shared_folder(path)
     split = split_at_rule_folder(path)
     return split[0] if split else strip_file_name(path, RULE_FILES) or ""
 

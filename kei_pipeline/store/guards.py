@@ -3,7 +3,8 @@
 A guard is either derived from the wording of a rule, or configured in `guards.toml`.
 """
 
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from kei_pipeline.store.columns import IN_JSON_LIST, encode_list_column
@@ -11,6 +12,7 @@ from kei_pipeline.store.connection import Store
 
 QUESTION_ROW = "question"
 """The name of a row that holds a question for the judge, whose trigger is a guard."""
+_INHERITED_FILES_KEY = "guards.inherited"
 
 # A configured entry named 'final' replaces the derived guards of its rule.
 _SELECT_ACTIVE_GUARDS = f"""
@@ -89,14 +91,22 @@ def replace_configured_guards(store: Store, rows: Iterable[GuardRow]) -> None:
     _replace_guards(store, [""], rows)
 
 
+def save_inherited_guard_files(store: Store, files: Mapping[str, str]) -> None:
+    """Save, by rule id, the file of each first guard that comes from a shared rulebook."""
+    store.set_meta(_INHERITED_FILES_KEY, json.dumps(files) if files else "")
+
+
 def link_rules_to_guards(store: Store, guards_file: str) -> None:
     """Set `rules.guard` to each rule's first active guard, unless the rule's author cites one."""
+    files = json.loads(store.get_meta(_INHERITED_FILES_KEY) or "{}")
     new_links = {
-        row.rule: f"derived:{row.name}" if row.source else f"{guards_file}:{row.line or 1}"
+        row.rule: f"derived:{row.name}"
+        if row.source
+        else f"{files.get(row.rule, guards_file)}:{row.line or 1}"
         for row in reversed(load_active_guard_rows(store))
     }
     query = "SELECT id, guard FROM rules WHERE guard GLOB 'derived:*' OR guard GLOB ? || ':[0-9]*'"
-    old_links = dict(store.execute(query, (guards_file,)))
+    old_links = dict(store.execute(query, (f"*{guards_file}",)))
     store.execute_many(
         "UPDATE rules SET guard = ? WHERE id = ? AND guard = ?",
         (

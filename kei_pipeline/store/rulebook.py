@@ -81,6 +81,11 @@ def load_brand_entities(store: Store, source: str) -> list[BrandEntity]:
     ]
 
 
+def load_entities_of_kind(store: Store, kind: str) -> list[BrandEntity]:
+    rows = store.execute("SELECT source, id, data FROM entities WHERE kind = ?", (kind,))
+    return [BrandEntity(source, kind, name, json.loads(data)) for source, name, data in rows]
+
+
 def replace_sources(
     store: Store, paths: Collection[str], parsed_sources: Collection[ParsedSource]
 ) -> None:

@@ -28,6 +28,7 @@ from kei_pipeline.agents.targets.tools import CLAUDE, TargetTool
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import REGION_END, strip_generated_region
 from kei_pipeline.records import ALWAYS, SourceFile
+from kei_pipeline.roots import get_shared_rulebook_name
 from kei_pipeline.sources.moved_sections import (
     INDEX_HEADING,
     assign_kept_names,
@@ -136,7 +137,7 @@ def _check_movable(source: SectionedFile, section: Section, saved_text: str) -> 
     file, selector = source.file, section.fragment.selector
     lines = slice(section.start - 1, section.end - 1)
     saved = "\n".join(saved_text.split("\n")[lines][: len(source.lines[lines])])
-    if file.personal:
+    if file.personal or get_shared_rulebook_name(file.path):
         problem = "only a section of the project's shared rule files can be moved"
     elif selector != ALWAYS and MATCH_ALL_GLOBS.isdisjoint(selector.paths):
         problem = "it is already scoped; edit the front matter of its file instead"

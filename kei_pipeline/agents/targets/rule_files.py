@@ -23,9 +23,10 @@ from kei_pipeline.outputs.markers import (
 )
 from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.records import Fragment, Source
+from kei_pipeline.roots import get_shared_rulebook_name, strip_shared_folder
 from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.gemini_syntax import escape_gemini_imports
-from kei_pipeline.sources.imports import find_file_imports
+from kei_pipeline.sources.imports import disable_imports, find_file_imports
 from kei_pipeline.sources.tool_files import CodingToolFileReader
 from kei_pipeline.sources.tool_paths import (
     RULE_FILES,
@@ -101,7 +102,7 @@ class ExportedSource(NamedTuple):
     @property
     def has_own_place(self) -> bool:
         """Whether its author keeps it out of the root's context file, as with `api/AGENTS.md`."""
-        is_nested = bool(strip_file_name(self.source.path, RULE_FILES))
+        is_nested = bool(strip_file_name(strip_shared_folder(self.source.path), RULE_FILES))
         return is_nested or self.was_moved
 
     @property
@@ -130,6 +131,8 @@ class ExportedSource(NamedTuple):
             text = fragment.markdown
             if not self.catalog.private_sources.issuperset(fragment.imports):
                 text = _replace_imports_with_mentions(text, folder, output.root if output else None)
+            if get_shared_rulebook_name(fragment.source):
+                text = disable_imports(text)
             yield rebase_links(text, folder, output) if output else text
 
     def render_markdown(self) -> str:

@@ -19,8 +19,9 @@ from kei_pipeline.app.hooks.workspace import LazyWorkspace
 from kei_pipeline.check.target_files import list_rule_file_paths
 from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.filesystem import write_file
-from kei_pipeline.roots import BUILD_RECORD_FILE, GUARDS_FILE, SETTINGS_FILE
+from kei_pipeline.roots import BUILD_RECORD_FILE, LOCK_FILE, SETTINGS_FILE
 from kei_pipeline.rulebook.guards.action_matching import list_trigger_patterns
+from kei_pipeline.rulebook.guards.config import list_guards_files
 from kei_pipeline.rulebook.guards.loading import load_guards
 from kei_pipeline.rulebook.open_store import get_rulebook_version, open_workspace_store
 from kei_pipeline.rulebook.sync import sync_rulebook
@@ -91,7 +92,8 @@ def _open_without_waiting(workspace: Workspace) -> Iterator[Store]:
 
 def _list_watched_paths(workspace: Workspace, sources: list[str]) -> Iterator[str]:
     """Yield the files that guards depend on, and the folders in which a new one would appear."""
-    yield from (GUARDS_FILE, SETTINGS_FILE, BUILD_RECORD_FILE, str(user_settings_path()), *sources)
+    yield from list_guards_files(workspace)
+    yield from (SETTINGS_FILE, LOCK_FILE, BUILD_RECORD_FILE, str(user_settings_path()), *sources)
     settings = workspace.settings
     nested_folders = {"/".join(split) for split in map(split_at_rule_folder, sources) if split}
     for place in (*RULE_FILES, *settings.rules, *settings.extra_rules, *settings.memory):

@@ -10,10 +10,10 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.outputs.markers import strip_generated_region
 from kei_pipeline.records import Fragment, Rule
 from kei_pipeline.rulebook.guards.binding import (
-    bind_guard_entries_to_rules,
+    bind_guards_files,
     find_unextracted_statements,
 )
-from kei_pipeline.rulebook.guards.config import parse_guards_file_entries, read_guards_file
+from kei_pipeline.rulebook.guards.config import parse_guards_file_entries, read_guards_files
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.loading import load_derived_guards
 from kei_pipeline.rulebook.guards.refresh import ensure_derived_guards
@@ -72,13 +72,14 @@ def find_rules_to_compile(
 
     `names` limits the result to these rule ids and globs of fragment names.
     """
-    text = read_guards_file(workspace)
-    current = [bound for bound in bind_guard_entries_to_rules(store, text)[0] if not bound.stale]
+    texts = read_guards_files(workspace)
+    current = [bound for bound in bind_guards_files(store, texts)[0] if not bound.stale]
     decided = {each.rule.id for each in current if each.guard or each.entry.table == "judgement"}
     enforced = {each.rule.id for each in current if each.guard and not each.guard.partial}
     has_question = {each.rule.id for each in current if each.question}
     reviewed_sections = {
         (str(entry.keys.get("rule")), str(entry.keys.get("written_for")))
+        for text in texts.values()
         for entry in parse_guards_file_entries(text)[0]
         if entry.table == "reviewed"
     }

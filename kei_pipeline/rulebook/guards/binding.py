@@ -3,8 +3,8 @@
 An entry may also cite a whole fragment, or a statement in it from which no rule was extracted.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.notices import ErrorNotice, Notice
@@ -19,6 +19,7 @@ from kei_pipeline.rulebook.guards.config import (
 from kei_pipeline.rulebook.guards.examples import verify_guard
 from kei_pipeline.rulebook.guards.guard import UNVALIDATED_KEYS, Guard, parse_guard
 from kei_pipeline.rulebook.guards.question import Question, parse_question
+from kei_pipeline.rulebook.overrides import load_overridden_rules
 from kei_pipeline.rulebook.statements import find_statement, split_statements
 from kei_pipeline.store import Store
 from kei_pipeline.store.guards import QUESTION_ROW, GuardRow
@@ -47,6 +48,8 @@ class RuleBoundGuardEntry:
     """None for an invalid guard, and for any table other than `[[guard]]`."""
     question: Question | None = None
     """Likewise, for a `[[question]]`."""
+    path: str = GUARDS_FILE
+    """The file of the entry, which may be that of a shared rulebook."""
 
     @property
     def replaces_derived(self) -> bool:
@@ -70,8 +73,26 @@ class RuleBoundGuardEntry:
         return GuardRow(self.rule.id, "", self.entry.line, name, guard.to_json() if guard else "")
 
 
+def bind_guards_files(
+    store: Store, texts: Mapping[str, str]
+) -> tuple[list[RuleBoundGuardEntry], list[Notice]]:
+    """Bind the project's file and the inherited ones, which are given by path.
+
+    An overridden rule loses its entries. A mute that a person wrote turns off inherited guards too.
+    """
+    overridden = {each.rule.id for each in load_overridden_rules(store)}
+    bound, warnings = bind_guard_entries_to_rules(store, texts.get(GUARDS_FILE, ""), overridden)
+    mutes = (each for each in bound if each.entry.table == "mute")
+    muted = {each.rule.id for each in mutes if not is_guard_entry_unedited(each.entry)}
+    for path in (path for path in texts if path != GUARDS_FILE):
+        inherited, problems = bind_guard_entries_to_rules(store, texts[path], overridden | muted)
+        bound += (replace(each, path=path) for each in inherited)
+        warnings += (replace(each, path=path) for each in problems)
+    return bound, warnings
+
+
 def bind_guard_entries_to_rules(
-    store: Store, text: str
+    store: Store, text: str, skipped: Collection[str] = ()
 ) -> tuple[list[RuleBoundGuardEntry], list[Notice]]:
     """Return one bound entry per entry and existing rule, and the warnings about the file."""
     entries, warnings = parse_guards_file_entries(text)
@@ -79,7 +100,7 @@ def bind_guard_entries_to_rules(
     warnings += filter(None, map(_warn_about_guard_entry_keys, entries))
     for entry in (entry for entry in entries if entry.table != "reviewed"):
         found, unresolved, written_for = [], [], entry.keys.get("written_for")
-        for name in entry.names:
+        for name in (name for name in entry.names if not _is_among(name, skipped)):
             try:
                 suggest = len(warnings) < _MAX_SUGGESTIONS
                 found.append((name, *resolve_rule(store, name, written_for, suggest)))
@@ -140,12 +161,12 @@ def resolve_rule(
     fragment = find_fragment(store, rule.fragment if rule else current)
     if fragment is None:
         # Another version of kei may extract different rules from the same section.
-        pieces = load_fragment_pieces(store, name.rpartition("#")[0])
+        pieces = load_fragment_pieces(store, current.rpartition("#")[0])
         if not pieces:
             hint = did_you_mean(name, load_fragment_names(store)) if suggest else ""
             raise KeiError(f"no rule or fragment has that name{hint}")
-        fragment = next((each for each in pieces if find_statement(each, name)), pieces[0])
-        rule = find_statement(fragment, name)
+        fragment = next((each for each in pieces if find_statement(each, current)), pieces[0])
+        rule = find_statement(fragment, current)
         if rule is None and not _matches_body_hash(written_for, fragment):
             raise KeiError(_reworded_message(store, fragment))
     rule = rule or find_first_rule_of_fragment(store, fragment.name) or fragment_to_rule(fragment)
@@ -175,6 +196,10 @@ def fragment_to_rule(fragment: Fragment) -> Rule:
     statement = " ".join(fragment.body.strip().partition("\n\n")[0].split()) or title
     location = (fragment.name, fragment.source, fragment.line)
     return Rule(fragment.name, title, statement, *location, selector=fragment.selector)
+
+
+def _is_among(name: object, rule_ids: Collection[str]) -> bool:
+    return isinstance(name, str) and name in rule_ids
 
 
 def _is_guard_entry_stale(entry: GuardsFileEntry, fragment: Fragment) -> bool:

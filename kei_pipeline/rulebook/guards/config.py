@@ -51,6 +51,16 @@ def read_guards_file(workspace: Workspace) -> str:
     return read_text_or_empty(workspace.locate(GUARDS_FILE), GUARDS_FILE)
 
 
+def list_guards_files(workspace: Workspace) -> list[str]:
+    """Return the path of each shared rulebook's `guards.toml`, and last the project's own."""
+    return [*(f"{each.folder}/{GUARDS_FILE}" for each in workspace.settings.extends), GUARDS_FILE]
+
+
+def read_guards_files(workspace: Workspace) -> dict[str, str]:
+    paths = list_guards_files(workspace)
+    return {path: read_text_or_empty(workspace.locate(path), path) for path in paths}
+
+
 def parse_guards_file_entries(text: str) -> tuple[list[GuardsFileEntry], list[Notice]]:
     """Return the entries that are valid TOML, and a warning for each of the others."""
     pieces = list(_split_at_toml_headers(text))

@@ -13,7 +13,7 @@ from kei_pipeline.hashing import digest, hash_source_code
 from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.roots import GUARDS_FILE
 from kei_pipeline.rulebook.former_names import load_former_names
-from kei_pipeline.rulebook.guards.config import read_guards_file
+from kei_pipeline.rulebook.guards.config import read_guards_files
 from kei_pipeline.rulebook.open_store import get_rulebook_version
 from kei_pipeline.store import Store, open_store
 from kei_pipeline.store import guards as table
@@ -47,20 +47,20 @@ def ensure_derived_guards(store: Store) -> Iterator[Store]:
 def refresh_guards_from_toml(store: Store, workspace: Workspace) -> tuple[Notice, ...]:
     """Refresh only the guards of `guards.toml`, and return their warnings."""
     try:
-        text, read_errors = read_guards_file(workspace), []
+        texts, read_errors = read_guards_files(workspace), []
     except KeiError as error:
         message = f"no guard in this file is used: {error.message}"
-        text, read_errors = "", [ErrorNotice(GUARDS_FILE, error.line, message)]
-    if not text and not table.has_configured_guards(store):
+        texts, read_errors = {}, [ErrorNotice(error.path, error.line, message)]
+    if not any(texts.values()) and not table.has_configured_guards(store):
         return tuple(read_errors)
 
     def fingerprint() -> str:
         rules = (get_rulebook_version(store), repr(load_former_names(store)))
-        return digest(_hash_guard_building_code(), *rules, text)
+        return digest(_hash_guard_building_code(), *rules, repr(texts))
 
     if store.get_meta("guards") != fingerprint():
         with store.transaction():
-            store.set_meta("guards.warnings", encode_notices(_store_guards_from_toml(store, text)))
+            store.set_meta("guards.warnings", encode_notices(_store_guards_from_toml(store, texts)))
             store.set_meta("guards", fingerprint())
     return (*read_errors, *decode_notices(store.get_meta("guards.warnings")))
 
@@ -84,11 +84,13 @@ def _refresh_derived_guards(store: Store) -> None:
                 table.link_rules_to_guards(store, GUARDS_FILE)
 
 
-def _store_guards_from_toml(store: Store, text: str) -> list[Notice]:
-    from kei_pipeline.rulebook.guards.binding import bind_guard_entries_to_rules
+def _store_guards_from_toml(store: Store, texts: dict[str, str]) -> list[Notice]:
+    from kei_pipeline.rulebook.guards.binding import bind_guards_files
 
-    bound, warnings = bind_guard_entries_to_rules(store, text)
+    bound, warnings = bind_guards_files(store, texts)
     table.replace_configured_guards(store, [entry.as_row() for entry in bound])
+    files = {each.rule.id: each.path for each in reversed(bound) if each.guard}
+    table.save_inherited_guard_files(store, {r: p for r, p in files.items() if p != GUARDS_FILE})
     table.link_rules_to_guards(store, GUARDS_FILE)
     return warnings
 

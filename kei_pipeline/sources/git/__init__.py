@@ -4,6 +4,7 @@ A folder outside a repository, or on a machine without git, is treated as having
 """
 
 import os
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,11 +21,11 @@ _SETTINGS = (
 )
 
 
-def run_git(root: Path, *arguments: str, stdin: str = "") -> bytes:
+def run_git(root: Path, *arguments: str, stdin: str = "", settings: Iterable[str] = ()) -> bytes:
     """Return git's output. A failure raises `KeiError` with git's own message."""
     import subprocess
 
-    command = ["git", *(part for s in _SETTINGS for part in ("-c", s)), *arguments]
+    command = ["git", *(part for s in (*_SETTINGS, *settings) for part in ("-c", s)), *arguments]
     try:
         process = subprocess.run(command, cwd=root, input=os.fsencode(stdin), capture_output=True)
     except OSError as error:

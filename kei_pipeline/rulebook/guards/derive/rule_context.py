@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kei_pipeline.lexicon import load_toml
 from kei_pipeline.records import Fragment, Rule, Source
+from kei_pipeline.roots import get_shared_rulebook_name
 from kei_pipeline.rulebook.guards.derive.vocabulary import compile_phrase_regex, load_code_word_list
 from kei_pipeline.text.sentences import split_sentences
 
@@ -121,7 +122,9 @@ class RuleContext:
 
     @cached_property
     def _file_titles(self) -> list[str]:
-        return [self.file.source.slug.replace("_", " "), self.file.source.title]
+        source = self.file.source  # what a project calls a shared rulebook says nothing about it
+        slug = source.slug.removeprefix(f"{get_shared_rulebook_name(source.path)}/")
+        return [slug.replace("_", " "), source.title]
 
     @cached_property
     def _nearby_titles(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""Copy shared rulebooks into a workspace (`kei update`)."""

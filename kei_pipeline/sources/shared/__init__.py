@@ -1,0 +1,1 @@
+"""Read the shared rulebooks that `kei update` has copied into the workspace."""

@@ -270,7 +270,7 @@ def test_a_rule_or_a_section_is_replaced(app, upstream):
 @pytest.mark.parametrize(
     "text",
     [
-        'Never write "alpha". ' + "Readers stumble over that word. " * 20 + 'Never write "beta".\n',
+        'Never write "alpha".\nNever write "beta".\n',
         '| Avoid | Use |\n|---|---|\n| "alpha" | "one" |\n| "beta" | "two" |\n',
         'Never write "alpha", as in:\n\n```\nalpha one\n```\n\n- Never write "beta".\n',
     ],

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
-from kei_pipeline.errors import did_you_mean
+from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.records import RuleOverride
 from kei_pipeline.roots import SHARED_FOLDER
 from kei_pipeline.text.tables import (
@@ -140,26 +140,40 @@ def parse_settings(text: str, path: str) -> dict[str, Any]:
                     name: validate_value_type(f"{key}.{name}", item, tuple)
                     for name, item in value.items()
                 }
+        for key, parse in (("extends", SharedRulebook.from_table), ("override", _parse_override)):
+            if key in values:
+                values[key] = tuple(_parse_each(values[key], parse, key, text, path))
         if "extends" in values:
-            values["extends"] = _parse_shared_rulebooks(values["extends"])
-        if "override" in values:
-            values["override"] = tuple(map(_parse_override, values["override"]))
+            _reject_repeated_names(values["extends"])
     return values
 
 
-def _parse_shared_rulebooks(tables: Iterable[Mapping[str, Any]]) -> tuple[SharedRulebook, ...]:
-    rulebooks = tuple(map(SharedRulebook.from_table, tables))
+def _parse_each(
+    tables: Iterable[Mapping[str, Any]],
+    parse: Callable[[Mapping[str, Any]], object],
+    key: str,
+    text: str,
+    path: str,
+) -> Iterator[object]:
+    """Parse an array of tables. They have the same keys, so an error names its table's header."""
+    header = re.compile(rf"\s*\[\[\s*{key}\s*\]\]")
+    lines = (number for number, line in enumerate(text.split("\n"), 1) if header.match(line))
+    for table in tables:
+        line = next(lines, None)
+        try:
+            yield parse(table)
+        except InvalidKeyError as error:
+            raise KeiError(f"[[{key}]]: {error.message}", path, line) from None
+
+
+def _reject_repeated_names(rulebooks: tuple[SharedRulebook, ...]) -> None:
     if len({each.name.lower() for each in rulebooks}) < len(rulebooks):
         raise InvalidKeyError("two [[extends]] tables have the same name", "extends")
-    return rulebooks
 
 
 def _parse_override(table: Mapping[str, Any]) -> RuleOverride:
     types: dict[str, type] = dict.fromkeys(RuleOverride._fields, str)
-    try:
-        values = validate_toml_table(table, types, required=("rule", "why"))
-    except InvalidKeyError as error:
-        raise InvalidKeyError(f"[[override]]: {error.message}", "override") from None
+    values = validate_toml_table(table, types, required=("rule", "why"))
     return RuleOverride(**{key: " ".join(value.split()) for key, value in values.items()})
 
 

@@ -17,6 +17,7 @@ from kei_pipeline.agents.targets.tools import (
     parse_target_tools,
 )
 from kei_pipeline.hashing import digest, hash_source_code
+from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import remove_stale_temp_files
 from kei_pipeline.outputs.snapshot import OutputLocation, snapshot_outputs
 from kei_pipeline.outputs.stat_cache import EMPTY_STAT_CACHE
@@ -33,6 +34,7 @@ from kei_pipeline.workspace import Workspace
 
 _LAST_EXPORT_KEY = "export"
 _LAST_WARNINGS_KEY = "export.warnings"
+_UNCHECKABLE = "cannot be used, so the files that were generated from it cannot be checked"
 
 
 def export_outputs(
@@ -71,13 +73,15 @@ def export_outputs(
 
         def hash_state(tool_files: Iterable[str]) -> str:
             consulted = snapshot_outputs(
-                workspace, map(OutputLocation, [*tool_files, BUILD_RECORD_FILE])
+                workspace, map(OutputLocation, [*tool_files, BUILD_RECORD_FILE, ".gitignore"])
             )
             files = (repr(sorted(each.digests.items())) for each in (consulted, snapshot))
             names = repr((load_former_names(store), load_unrecorded_names(store)))
             return digest(code, agent_sources.digest, inputs, names, *files)
 
-        if last_export.get("state") == hash_state(last_export.get("consulted", ())):
+        unread = history.find_unread_inputs() if check and not prune else []
+        is_same = last_export.get("state") == hash_state(last_export.get("consulted", ()))
+        if is_same and not unread and not history.has_newly_shared_outputs():
             warnings = decode_notices(store.get_meta(_LAST_WARNINGS_KEY))
             return ExportResult(warnings=warnings, is_unchanged=True)
 
@@ -86,7 +90,8 @@ def export_outputs(
         job = GenerationJob(store, workspace, agent_sources, tools, locations, code, check)
         result, tool_files, subfolders = generate_outputs(job, snapshot, history, prune=prune)
         if check:
-            return result
+            errors = (Notice(place, None, _UNCHECKABLE) for place in unread)
+            return result._replace(failures=(*errors, *result.failures))
         is_complete = not result.failures and not result.differences
         this_export = {
             "places": sorted(output_locations(workspace, configured_tools) | subfolders),

@@ -20,7 +20,7 @@ class ExportResult(NamedTuple):
     """After a check, every difference. After a build, the files that kei did not change."""
     warnings: tuple[Notice, ...] = ()
     failures: tuple[Notice, ...] = ()
-    """One for each agent that could not be assembled."""
+    """One for each agent that could not be assembled. A check adds the sources it lacked."""
     is_unchanged: bool = False
     """True if nothing had changed. The warnings are then those of the last build."""
     has_new_record: bool = False

@@ -120,7 +120,7 @@ def generate_outputs(
         _save_agent_failures(job, assembler.agent_names, assembly.failures)
         outputs = {*plan.files, *(path for path, body in plan.regions.items() if body)}
         folders = {agents_folder, *(each.path for each in subfolders)}
-        if not kept and history.save(inputs, outputs, folders):
+        if history.save(inputs, outputs, folders, is_partial=bool(kept)):
             result = result._replace(has_new_record=True)
 
     warnings = dict.fromkeys([*assembly.warnings, *plan.warnings, *result.warnings])

@@ -80,15 +80,33 @@ class OutputHistory:
         needed = {*load_absent_sources(self._store), workspace.relative(agents_root)}
         return sorted(each for each in places & needed if not _covers_any(each, inputs))
 
+    def find_unread_inputs(self) -> list[str]:
+        """Like `find_absent_inputs`, but even if this store still has their last good text."""
+        places = load_absent_sources(self._store)
+        return [place for place in places if _covers_any(place, self._record.inputs)]
+
+    def has_newly_shared_outputs(self) -> bool:
+        """Return whether git has stopped ignoring an output, which the record must then list."""
+        inside = {path for path in self._ignored if not self._workspace.is_outside_root(path)}
+        return inside != find_ignored_paths(self._workspace.root, inside)
+
     def save(
-        self, inputs: Iterable[str], outputs: Collection[str], agent_folders: Iterable[str]
+        self,
+        inputs: Iterable[str],
+        outputs: Collection[str],
+        agent_folders: Iterable[str],
+        *,
+        is_partial: bool,
     ) -> bool:
         """Record a build, and return whether the record changed.
 
         An earlier output stays in the record while it exists, since a flag may have asked for it.
+        A partial build, which lacked some sources, only adds to the record.
         """
         from kei_pipeline.rulebook.name_resolution import find_names_to_record  # slow to import
 
+        if is_partial and not self._has_record:
+            return False  # a record without the absent sources would let the next build drop them
         workspace = self._workspace
         remaining = {path for path in self.outputs if os.path.lexists(workspace.root / path)}
         inputs, outputs = set(inputs), remaining.union(outputs)
@@ -106,6 +124,7 @@ class OutputHistory:
                 inputs=frozenset(inputs - ignored),
                 outputs=shared,
             )
+        record = self._record.merge(record) if is_partial else record
         changed = write_build_record(workspace, record)
         refresh_former_names(self._store, workspace)
         return changed

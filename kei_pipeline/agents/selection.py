@@ -17,8 +17,9 @@ from kei_pipeline.agents.outline import FragmentOutline, TextUnits, split_part_n
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Fragment, Pack, PackItemChoice, Rule
-from kei_pipeline.roots import SETTINGS_FILE
+from kei_pipeline.roots import SETTINGS_FILE, get_shared_rulebook_name
 from kei_pipeline.rulebook.former_names import resolve_former_name
+from kei_pipeline.rulebook.overrides import OverriddenRule, load_overridden_rules
 from kei_pipeline.sources.moved_sections import get_base_name
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import (
@@ -134,7 +135,10 @@ class FragmentCatalog:
         return self._outlines[name]
 
     def find_matches(self, entry: str) -> list[FragmentMatch]:
-        """Return what a name, id or glob selects. Raise `KeiError` if it selects nothing."""
+        """Return what a name, id or glob selects.
+
+        Raise `KeiError` if it selects nothing, unless an override has switched that off.
+        """
         entry = unicodedata.normalize("NFC", entry)
         if entry not in self._by_entry:
             self._by_entry[entry] = self._match_fragments(entry) or self._match_parts(entry)
@@ -149,7 +153,26 @@ class FragmentCatalog:
         groups = (group for name, group in self._by_base_name.items() if matches(name))
         return [FragmentMatch(each) for group in groups for each in group if each.kind != "brand"]
 
+    @cached_property
+    def _overridden(self) -> list[OverriddenRule]:
+        return load_overridden_rules(self.store)
+
+    def _match_replacements(self, entry: str) -> list[FragmentMatch] | None:
+        """Return the text that overrides what an entry selected, or None if nothing does."""
+        name, matches = split_part_name(entry)[0], make_name_glob_matcher(entry)
+        for rule, override in self._overridden:
+            if override.rule == rule.fragment and (name == rule.fragment or matches(rule.fragment)):
+                is_new_rule = load_rules_by_id(self.store, [entry])
+                return None if is_new_rule else self._match_fragments(name)
+            if rule.id == entry:
+                rules = load_fragment_rules(self.store, rule.fragment) if override.text else ()
+                ids = (each.id for each in rules if each.line == rule.line)
+                return [match for id_ in ids for match in self._match_rule(id_)]
+        return None
+
     def _match_parts(self, entry: str) -> list[FragmentMatch]:
+        if (replacements := self._match_replacements(entry)) is not None:
+            return replacements
         name, part = split_part_name(entry)
         if not part:
             raise KeiError(f"rule_block '{entry}' matches no fragment{self._suggest_fix(entry)}")
@@ -220,11 +243,12 @@ class FragmentCatalog:
 def select_agent_fragments(
     manifest: AgentManifest, categories: RuleBlocksByCategory, catalog: FragmentCatalog
 ) -> AgentSelection:
-    entries = list(_resolve_rule_blocks(manifest, categories, catalog))
+    entries = [each for each in _resolve_rule_blocks(manifest, categories, catalog) if each.matches]
+    is_inherited = bool(get_shared_rulebook_name(manifest.path))
     builder = _RulePackBuilder(catalog, entries)
     for entry in entries:
         if not entry.excludes:
-            builder.add(entry)
+            builder.add(entry, is_inherited=is_inherited and entry.category is None)
     return AgentSelection(
         builder.build(manifest.name),
         frozenset(m.fragment.name for entry in entries if entry.is_explicit for m in entry.matches),
@@ -336,13 +360,14 @@ class _RulePackBuilder:
         self._later_reasons: dict[str, list[str]] = {}
         self._left_out: dict[str, PackItemChoice[Fragment]] = {}
 
-    def add(self, entry: _RuleBlocksEntry) -> None:
+    def add(self, entry: _RuleBlocksEntry, *, is_inherited: bool) -> None:
+        """An entry from a shared rulebook cannot ask for a personal source."""
         reason = f"selected by {entry.label}"
         if entry.text in self._taken_explicitly and entry.is_explicit:
             self._order.append((entry.text, reason))  # KeiSeiKit repeats a name listed twice
             return
         is_new = entry.text not in self._taken
-        allow_private = self._requests_private(entry)
+        allow_private = not is_inherited and self._requests_private(entry)
         stack = [(match, reason) for match in reversed(entry.matches)]
         while stack:
             if taken := self._take_match(*stack.pop(), allow_private=allow_private):

@@ -6,8 +6,10 @@ its sides, so that merges are easy.
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
+from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.filesystem import remove_file, write_user_file
 from kei_pipeline.roots import BUILD_RECORD_FILE
 from kei_pipeline.sources.read_file import read_text_or_empty
@@ -35,22 +37,33 @@ class BuildRecord(NamedTuple):
     former_names: Mapping[str, str] = {}
     """The current id of each reworded rule or renamed fragment that a file still refers to."""
 
+    def merge(self, other: "BuildRecord") -> "BuildRecord":
+        lists = {key: getattr(self, key) | getattr(other, key) for key in _LISTS}
+        return BuildRecord(**lists, former_names={**self.former_names, **other.former_names})
+
 
 def read_build_record(workspace: Workspace) -> BuildRecord | None:
     """Return None if there is no record, as in a workspace that release 0.1.0 built."""
     text = read_text_or_empty(workspace.locate(BUILD_RECORD_FILE), BUILD_RECORD_FILE)
     if not text:
         return None
-    lists: dict[str, frozenset[str]] = dict.fromkeys(_LISTS, frozenset())
-    former_names: dict[str, str] = {}
-    for side in split_conflict_sides(text) if find_conflict_line(text) else [text]:
-        table = parse_toml(side, BUILD_RECORD_FILE)
-        with add_location_to_key_errors(text, BUILD_RECORD_FILE):
-            for key in _LISTS:
-                lists[key] |= set(validate_value_type(key, table.get(key, ()), tuple))
-            names = validate_value_type("former_names", table.get("former_names", {}), dict)
-            former_names |= {old: validate_value_type(old, new, str) for old, new in names.items()}
-    return BuildRecord(**lists, former_names=former_names)
+    sides = split_conflict_sides(text) if find_conflict_line(text) else [text]
+    try:
+        return reduce(BuildRecord.merge, map(_parse_build_record, sides))
+    except KeiError as error:
+        message = f"{error.message}; restore this file from git, or delete it"
+        raise KeiError(message, BUILD_RECORD_FILE, error.line) from None
+
+
+def _parse_build_record(text: str) -> BuildRecord:
+    table = parse_toml(text, BUILD_RECORD_FILE)
+    with add_location_to_key_errors(text, BUILD_RECORD_FILE):
+        lists = {k: frozenset(validate_value_type(k, table.get(k, ()), tuple)) for k in _LISTS}
+        names = validate_value_type("former_names", table.get("former_names", {}), dict)
+        names = {old: validate_value_type(old, new, str) for old, new in names.items()}
+    if any("\0" in name for group in (*lists.values(), *names.items()) for name in group):
+        raise KeiError("has a name with a NUL character")
+    return BuildRecord(**lists, former_names=names)
 
 
 def write_build_record(workspace: Workspace, record: BuildRecord) -> bool:

@@ -1,8 +1,11 @@
 """Guards, baseline entries and ignore comments follow a rule that changes, in every clone."""
 
+import subprocess
+
 import pytest
 
 from kei_pipeline.records import make_rule_id
+from tests.support import Project
 
 GATE = ("check", "--no-model", "--fail-on", "guard")
 RULES = '## Tone\n\n- Keep the tone friendly in every page.\n- Never write "simply" in a page.\n'
@@ -70,3 +73,20 @@ def test_a_guard_on_a_plain_statement_follows_it(project, tmp_path):
     project.write("AGENTS.md", "## Stack\n\nOur very first client was httpx.\n")
     project.commit("Reword")
     project.clone(tmp_path / "clone").kei(*GATE, exit_code=1)
+
+
+def test_the_hooks_of_a_worktree_find_the_history_of_a_subfolder(team, tmp_path):
+    (team.root / "site").mkdir()
+    for name in ("rules", "docs", "guards.toml", "kei-baseline.json"):
+        (team.root / name).rename(team.root / "site" / name)
+    team.commit("Add the rules")
+    team.write("site/rules/writing.md", CHANGES["both"](RULES))
+    team.commit("Change the rules")
+    Project(team.root / "site").kei("install", "git", "--fail-on", "guard")
+    team.git("worktree", "add", "-q", str(tmp_path / "other"))
+    other = Project(tmp_path / "other")
+    other.write("site/docs/b.md", "A fine plan.\n")
+    other.commit("Add a page")
+    other.write("site/docs/b.md", "A stupid idea.\n")
+    with pytest.raises(subprocess.CalledProcessError):
+        other.commit("Break a rule")

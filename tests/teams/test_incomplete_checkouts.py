@@ -28,6 +28,7 @@ def team(project):
     [
         ("kei.toml", '[sources]\nextra_rules = ["org/*.md"]\n', "org/*.md: is listed"),
         ("kei.toml", '[sources]\nrules = ["../org"]\n', "outside the workspace"),
+        ("kei.toml", CONFLICT.format("", ""), "kei.toml:1: has merge conflict"),
         ("CLAUDE.md", "@docs/style.md\n", "CLAUDE.md:1: @docs/style.md is not imported"),
         ("rules/b.md", b"\0\1\2", "rules/b.md"),
         ("rules/b.md", "Be brief.\n\n" + CONFLICT.format("a", "b"), "b.md:3: has merge conflict"),
@@ -53,13 +54,14 @@ def test_the_cause_is_an_error_in_github_s_format(team):
     ("path", "content"),
     [
         ("kei.toml", '[sources]\nextra_rules = ["mine.md"]\ndecisions = ["adr"]\n'),
+        ("kei.toml", '[sources]\nextra_rules = ["private", "private/a.md", "private/*.md"]\n'),
         ("CLAUDE.md", "@mine.md and @~/mine.md and @AGENTS.local.md\n"),
         ("rules/git.md", f"Never commit this:\n\n```\n{CONFLICT.format('a', 'b')}```\n"),
         ("guards.toml", '[[judgement]]\nrule = "gone::a"\n'),
     ],
 )
 def test_what_takes_no_guard_away_does_not_fail_the_gate(team, path, content):
-    team.write(".gitignore", "mine.md\n")
+    team.write(".gitignore", "mine.md\nprivate/\n")
     team.write(path, content)
     team.kei(*GATE)
 
@@ -86,7 +88,7 @@ def test_a_submodule_that_is_not_checked_out_fails_and_loses_nothing(team, tmp_p
     assert "rules/org" in clone.kei(*GATE, exit_code=2).stderr
     assert "kei build --prune" in clone.kei("build").stderr
     assert clone.git("status", "--porcelain") == ""
-    clone.kei("build", "--check", exit_code=1)
+    clone.kei("build", "--check", exit_code=2)
     clone.kei("build", "--prune")
     assert "cents" not in clone.read("AGENTS.md")
 
@@ -126,3 +128,40 @@ def test_conflicts_in_generated_text_are_resolved_by_a_build(team):
     )
     assert all(f'"{word}"' in team.read("AGENTS.md") for word in ("left", "right", "simply"))
     team.kei("build", "--check")
+
+
+def test_a_conflicted_source_fails_the_check_of_outputs_in_every_checkout(team, tmp_path):
+    team.write("rules/words.md", CONFLICT.format("a", "b"))
+    team.commit("Commit a conflict")
+    for checkout in (team, team.clone(tmp_path / "clone")):
+        stderr = checkout.kei("build", "--check", exit_code=2).stderr
+        assert "error: rules/words.md: cannot be used" in stderr
+
+
+def test_a_file_written_while_a_source_is_absent_is_removed_later(team):
+    team.write("kei.toml", '[export]\ntargets = ["cursor"]\n[sources]\nextra_rules = ["org.md"]\n')
+    team.write("org.md", "Be brief.\n")
+    team.kei("build")
+    team.commit("Add a source")
+    team.remove("org.md")
+    team.write("rules/new.md", "Be kind.\n")
+    assert team.json("build")["outputs"]["written"] == [".cursor/rules/new.mdc"]
+    team.kei("build")
+    assert "Be brief" in team.read(".claude/agents/editor.md")
+    team.git("checkout", "org.md")
+    team.remove("rules/new.md")
+    assert team.json("build")["outputs"]["removed"] == [".cursor/rules/new.mdc"]
+
+
+@pytest.mark.parametrize("text", ["oops", "targets = [1]", 'agent_folders = ["a\\u0000"]'])
+def test_a_damaged_build_record_is_named_with_the_remedy(team, text):
+    team.write(".kei-build.toml", text)
+    stderr = team.kei("build", exit_code=2).stderr
+    assert (".kei-build.toml" in stderr, "restore this file" in stderr) == (True, True)
+
+
+def test_a_missing_folder_is_not_personal_if_git_tracks_a_file_in_it(team):
+    team.write("kei.toml", '[sources]\nrules = ["rules"]\n')
+    team.write(".gitignore", "rules/*\n!rules/words.md\n")
+    team.remove("rules")
+    assert "rules: is listed" in team.kei(*GATE, exit_code=2).stderr

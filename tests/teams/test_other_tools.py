@@ -147,3 +147,29 @@ def test_no_source_is_personal_because_the_whole_workspace_is_ignored(project):
     inner = Project(project.root / "inner")
     inner.write("rules/a.md", "Be brief.\n")
     assert inner.json("build", "--target=codex")["outputs"]["written"] == ["AGENTS.md"]
+
+
+def test_an_output_that_git_no_longer_ignores_is_removed_in_a_clone(project, tmp_path):
+    project.git("init", "-q")
+    project.write("kei.toml", '[export]\ntargets = ["codex"]\n')
+    project.write(".git/info/exclude", ".claude/\n")
+    project.write("rules/style.md", UNTIDY)
+    project.write("_manifests/editor.toml", MANIFEST.format("editor"))
+    project.kei("build")
+    project.remove(".git/info/exclude")
+    project.kei("build")
+    project.remove("_manifests")
+    project.commit("Commit the agents, and drop their manifest")
+    removed = project.clone(tmp_path / "clone").json("build")["outputs"]["removed"]
+    assert ".claude/agents/editor.md" in removed
+
+
+@pytest.mark.parametrize("patterns", ["a\r\n\r\nmine.md\r\n", "inner/*\n!inner/rules\nmine.md\n"])
+def test_an_ignored_source_is_personal_in_a_subfolder_s_workspace(project, patterns):
+    project.write(".gitignore", patterns)
+    project.commit("Ignore a file")
+    inner = Project(project.root / "inner")
+    inner.write("rules/all.md", "Be brief.\n")
+    inner.write("rules/mine.md", "Be rude.\n")
+    inner.kei("build", "--target=codex")
+    assert ("brief" in inner.read("AGENTS.md"), "rude" in inner.read("AGENTS.md")) == (True, False)

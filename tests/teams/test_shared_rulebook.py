@@ -2,6 +2,7 @@
 
 import pytest
 
+from kei_pipeline.records import make_rule_id
 from tests.support import Project
 
 GATE = ("check", "--no-model", "--fail-on", "guard")
@@ -128,8 +129,12 @@ def test_a_local_edit_is_reported_and_not_overwritten(app, path):
 
 def test_line_ends_and_formatting_of_the_copy_are_no_edit(app):
     for path in ("kei.lock", "kei-extends/org/guards.toml", "kei-extends/org/rules/writing.md"):
-        app.write(path, app.read(path).replace("\n- ", "\n* ").replace("\n", "\r\n"))
+        text = app.read(path).replace("\n- ", "\n* ").replace('"]\n', '",\n]\n')
+        app.write(path, text.replace("\n", "\r\n"))
     app.kei(*GATE)
+    app.write("kei-extends/.gitignore", app.read("kei-extends/.gitignore").replace("\n", "\r\n"))
+    app.kei("update")
+    assert b"\r\n" in (app.root / "kei-extends/.gitignore").read_bytes()
 
 
 @pytest.mark.parametrize("lost", ["kei-extends", "kei.lock"])
@@ -195,6 +200,7 @@ def test_a_wrong_checksum_is_an_error_until_the_update_is_forced(app):
         ("rules/a.md", "Read @~/notes.md\n", "not a file of the rulebook"),
         ("kei.toml", '[sources]\nrules = ["../secret.md"]\n', "../secret.md"),
         ("guards.toml", '[[guard]]\nrule = "gone::a"\nterms = ["a"]\n', "guards.toml:1"),
+        ("rules/a.md", "Read @../_manifests/editor.toml\n", "editor.toml: is not Markdown"),
         ("rules/link.md", None, "leads outside"),
     ],
 )
@@ -299,3 +305,87 @@ def test_a_mute_turns_off_an_inherited_guard_but_not_its_rule(app):
     assert findings(app, "A stupid plan.\n") == []
     assert "Too many." in app.kei("audit").stdout
     app.kei("build", "--check")
+
+
+def set_rule_blocks(upstream, *entries):
+    manifest = MANIFEST.replace('["writing::*"]', repr(list(entries)))
+    upstream.write("policy/_manifests/editor.toml", manifest)
+    upstream.commit("Change the manifest")
+
+
+@pytest.mark.parametrize("text", ["", "Keep money in euros."])
+@pytest.mark.parametrize("entry", ["section", "glob", "rule"])
+@pytest.mark.parametrize("overridden", ["section", "rule"])
+def test_an_inherited_manifest_may_name_what_is_overridden(app, upstream, overridden, entry, text):
+    names = {"section": "org/writing::money", "glob": "org/*::mon*", "rule": rule_id(app, "cents")}
+    set_rule_blocks(upstream, "writing::words", names[entry].removeprefix("org/"))
+    app.kei("update")
+    extend(app, upstream, f'[[override]]\nrule = "{names[overridden]}"\nwhy = "A"\ntext = "{text}"')
+    app.kei("build")
+    agent = app.read(".claude/agents/editor.md")
+    assert ("simply" in agent, "cents" in agent, "euros" in agent) == (True, False, bool(text))
+
+
+def test_an_overridden_section_loses_the_guards_of_its_plain_statements(app, upstream):
+    upstream.write("policy/rules/stack.md", "## Stack\n\nOur first client was httpx.\n")
+    name = make_rule_id("stack::stack", "Our first client was httpx.")
+    keys = 'terms = ["urllib"]\nbad = ["urllib"]\ngood = ["httpx"]\n'
+    upstream.write("policy/guards.toml", f'[[guard]]\nrule = "{name}"\n{keys}')
+    upstream.commit("Guard a statement")
+    app.kei("update")
+    assert len(findings(app, "Call urllib.\n")) == 1
+    extend(app, upstream, '[[override]]\nrule = "org/stack::stack"\nwhy = "Ours differs."\n')
+    app.kei(*GATE)
+
+
+def test_an_inherited_manifest_follows_a_rule_that_was_reworded_upstream(project, upstream):
+    set_rule_blocks(upstream, rule_id(Project(upstream.root / "policy"), "cents"))
+    upstream.write("policy/rules/writing.md", WRITING.replace("cents", "cents only"))
+    upstream.commit("Reword a rule")
+    extend(project, upstream)
+    project.kei("update")
+    project.kei("build")
+    assert "cents only" in project.read(".claude/agents/editor.md")
+
+
+def test_an_inherited_manifest_cannot_select_a_personal_source(app, upstream):
+    app.write("CLAUDE.local.md", "Never say swordfish.\n")
+    set_rule_blocks(upstream, "*local*")
+    app.kei("update")
+    app.kei("build")
+    assert "swordfish" not in app.read(".claude/agents/editor.md")
+
+
+def test_a_submodule_among_the_fetched_rules_is_refused(app, upstream):
+    add = ("submodule", "add", str(app.root), "policy/rules/more")
+    upstream.git("-c", "protocol.file.allow=always", *add)
+    upstream.commit("Add a submodule")
+    assert "rules/more: is a submodule, which" in app.kei("update", exit_code=2).stderr
+
+
+def test_an_update_after_a_merge_conflict_lists_changes_and_keeps_overrides(app, upstream):
+    second = f'[[extends]]\nname = "two"\ngit = "{upstream.root}"\npath = "policy/rules"\n'
+    extend(app, upstream, f'{second}[[override]]\nrule = "{rule_id(app, "friendly")}"\nwhy = "A"\n')
+    app.kei("update")
+    app.commit("Add an override")
+    for branch in ("left", "right"):
+        upstream.write("policy/rules/writing.md", f'{WRITING}- Never write "{branch}".\n')
+        upstream.commit("Ban a word")
+        app.git("checkout", "-qb", branch, "main")
+        app.kei("update")
+        app.commit("Update")
+    with pytest.raises(Exception, match="exit status 1"):
+        app.git("merge", "left")
+    path = "policy/rules/writing.md"
+    upstream.write(path, upstream.read(path).replace("every page", "every help page"))
+    upstream.commit("Reword a rule")
+
+    assert "without a name" in app.kei("update", "org", exit_code=2).stderr
+    update = app.json("update")["rulebooks"][0]
+    assert [len(update[key]) for key in ("added", "changed", "removed")] == [0, 1, 0]
+    assert findings(app, "A stupid plan.\n") == []
+
+
+def test_an_error_in_a_table_names_its_line(app, upstream):
+    extend(app, upstream, '[[extends]]\nname = "two"\n')
+    assert "kei.toml:9: [[extends]]: the required key 'git'" in app.kei("build", exit_code=2).stderr

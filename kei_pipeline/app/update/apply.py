@@ -1,6 +1,7 @@
 """Replace the copies of the shared rulebooks and their lock file, and report what has changed."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,24 +13,28 @@ from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import (
     remove_empty_parents,
     remove_file,
-    write_file,
+    temporary_folder,
     write_user_file,
 )
 from kei_pipeline.records import ParsedSource, Rule
 from kei_pipeline.roots import LOCK_FILE, SETTINGS_FILE, SHARED_FOLDER
 from kei_pipeline.rulebook.replace import find_rule_and_fragment_renames
-from kei_pipeline.sources.changes import parse_changed_sources
 from kei_pipeline.sources.git.checkout import find_ignored_paths
+from kei_pipeline.sources.moved_sections import assign_kept_names
 from kei_pipeline.sources.read_file import read_text
-from kei_pipeline.sources.scan import scan_shared_rulebook
+from kei_pipeline.sources.readers import read_source
+from kei_pipeline.sources.scan_problems import ScanProblems
+from kei_pipeline.sources.shared.copies import read_copy
 from kei_pipeline.sources.shared.lock import (
     LockedRulebook,
     find_edited_files,
     format_lock,
+    hash_copied_file,
     list_copied_files,
     read_lock,
+    salvage_lock,
 )
-from kei_pipeline.text.conflicts import CONFLICT_MESSAGE
+from kei_pipeline.text.conflicts import CONFLICT_MESSAGE, split_conflict_sides
 from kei_pipeline.workspace import Workspace
 
 _GITIGNORE = (
@@ -84,13 +89,16 @@ def update_rulebooks(
     `force` discards local edits of a copy, and a lock file that cannot be used.
     """
     wanted = {each.name: each for each in workspace.settings.extends}
-    locked = _read_usable_lock(workspace, force=force)
+    locked, is_damaged = _read_usable_lock(workspace, force=force)
     if name is not None and name not in wanted:
         raise KeiError(f"[[extends]] has no '{name}'{did_you_mean(name, wanted)}", SETTINGS_FILE)
     names = [name] if name else list(wanted | locked)
     if not names:
         raise KeiError("names no shared rulebook; add an [[extends]] table", SETTINGS_FILE)
-    for each in () if force else (locked[name] for name in names if name in locked):
+    if is_damaged and name and len(wanted) > 1:
+        raise KeiError("must be written again in full; run `kei update` without a name", LOCK_FILE)
+    names = list(wanted | locked) if is_damaged else names
+    for each in () if force or is_damaged else (locked[name] for name in names if name in locked):
         for path in find_edited_files(workspace, each):
             advice = "move the edit to its own repository, or discard it with --force"
             raise KeiError(f"was edited here, so nothing was changed; {advice}", path)
@@ -113,13 +121,15 @@ def update_rulebooks(
     return UpdateResult(updates, warnings)
 
 
-def _read_usable_lock(workspace: Workspace, *, force: bool) -> dict[str, LockedRulebook]:
-    """After a merge conflict, git has both sides, so the files can be written again."""
+def _read_usable_lock(
+    workspace: Workspace, *, force: bool
+) -> tuple[dict[str, LockedRulebook], bool]:
+    """Also return whether it is damaged. After a merge conflict, git has both sides."""
     try:
-        return read_lock(workspace)
+        return read_lock(workspace), False
     except KeiError as error:
         if force or error.message == CONFLICT_MESSAGE:
-            return {}
+            return salvage_lock(workspace), True
         raise
 
 
@@ -158,16 +168,29 @@ def _replace_copy(
     )
 
 
-def _parse_copy(workspace: Workspace, locked: LockedRulebook | None) -> tuple[ParsedSource, ...]:
+def _parse_copy(workspace: Workspace, locked: LockedRulebook | None) -> list[ParsedSource]:
+    """Return the sources of a copy, without overrides, and with our side of any merge conflict."""
     if locked is None:
-        return ()
-    return parse_changed_sources(scan_shared_rulebook(workspace, locked), {}).parsed
+        return []
+    texts, parsed = {}, []
+    for name in list_copied_files(workspace, locked.origin.folder):
+        path = f"{locked.origin.folder}/{name}"
+        with suppress(KeiError):
+            text = read_text(workspace.locate(path), path)
+            is_intact = hash_copied_file(name, text) == locked.files.get(name)
+            texts[path] = text if is_intact else split_conflict_sides(text)[0]
+    with temporary_folder(texts) as folder:
+        resolved = Workspace(folder)
+        for file in assign_kept_names(read_copy(resolved, locked, ScanProblems(resolved))):
+            with suppress(KeiError):
+                parsed.append(read_source(file))
+    return parsed
 
 
 def _write_lock(workspace: Workspace, locked: Mapping[str, LockedRulebook]) -> None:
     lock, ignore = workspace.locate(LOCK_FILE), workspace.locate(f"{SHARED_FOLDER}/.gitignore")
     if locked:
-        write_file(ignore, _GITIGNORE)
+        write_user_file(ignore, _GITIGNORE)
         write_user_file(lock, format_lock(locked[name] for name in sorted(locked)))
     else:
         remove_file(lock)

@@ -20,6 +20,7 @@ from kei_pipeline.notices import ErrorNotice, Notice
 from kei_pipeline.outputs.filesystem import temporary_folder
 from kei_pipeline.records import SourceFile
 from kei_pipeline.roots import GUARDS_FILE, SETTINGS_FILE
+from kei_pipeline.rulebook.former_names import resolve_former_name
 from kei_pipeline.rulebook.guards.binding import RuleBoundGuardEntry, bind_guard_entries_to_rules
 from kei_pipeline.rulebook.guards.config import (
     format_guards_file_entry,
@@ -30,6 +31,7 @@ from kei_pipeline.rulebook.guards.config import (
 from kei_pipeline.rulebook.sync import sync_rulebook
 from kei_pipeline.settings import Settings, SharedRulebook, parse_settings
 from kei_pipeline.sources.agent_sources import AgentSourceFile, read_agent_sources
+from kei_pipeline.sources.git.checkout import NOT_CHECKED_OUT
 from kei_pipeline.sources.git.remote import fetch_folder
 from kei_pipeline.sources.imports import find_file_imports
 from kei_pipeline.sources.locations import is_rule_file_name
@@ -49,6 +51,8 @@ _INHERITED_SETTINGS = {
     "agents.root": "agents_root",
     "agents.rule_blocks": "rule_blocks",
 }
+_SUBMODULE = "is a submodule, which kei does not fetch; give it an [[extends]] of its own"
+_PROSE_SUFFIXES = (".md", ".mdc", ".markdown", ".txt", ".rst", ".cursorrules")
 
 
 class RulebookCopy(NamedTuple):
@@ -91,7 +95,7 @@ class _RulebookCopier:
         _raise_first_error(sync_rulebook(store, self._upstream, scan=scan).warnings)
         self._copy_sources([file for file in scan.files if file.kind == "rule"])
         self._copy_guards(store)
-        self._copy_agent_sources()
+        self._copy_agent_sources(store)
         if not self.texts:
             raise KeiError("it has no rule files and no manifests; check `path`")
 
@@ -110,6 +114,8 @@ class _RulebookCopier:
         imported = {path for file in files for _, path in file.imports}
         for file in (file for file in files if not file.personal):
             self._reject_outside_imports(file)
+            if not file.path.lower().endswith(_PROSE_SUFFIXES):
+                raise KeiError("is not Markdown or plain text, so a tool could run it", file.path)
             text = file.text.replace(NAME_COMMENT_START, f"{NAME_COMMENT_START}{self._name}/")
             self._add(file.path, text)
             is_listed = file.path == file.place or (
@@ -159,15 +165,16 @@ class _RulebookCopier:
         mark = 'compiled = "edited"\n' if "compiled" in entry.keys else ""
         return text.rpartition("compiled = ")[0] + mark
 
-    def _copy_agent_sources(self) -> None:
+    def _copy_agent_sources(self, store: Store) -> None:
         sources = read_agent_sources(self._upstream)
         root = self._upstream.absolute(self._upstream.settings.agents_root)
         for file in sources.files:
             _reject_invisible_characters(file.text(), file.path)
-            text = self._rewrite_manifest(file) if file in sources.manifests else file.text()
+            is_manifest = file in sources.manifests
+            text = self._rewrite_manifest(store, file) if is_manifest else file.text()
             self._add(self._upstream.absolute(file.path).relative_to(root).as_posix(), text)
 
-    def _rewrite_manifest(self, file: AgentSourceFile) -> str:
+    def _rewrite_manifest(self, store: Store, file: AgentSourceFile) -> str:
         manifest, document = read_agent_manifest(file), tomlkit.parse(file.text())
         escaped = json.dumps(document.unwrap(), ensure_ascii=False, default=str)
         _reject_invisible_characters(escaped, file.path)
@@ -175,7 +182,7 @@ class _RulebookCopier:
         for category, added in self._upstream.settings.rule_blocks.items():
             entries += added if make_name_glob_matcher(category)(manifest.name) else ()
         if entries:
-            document["rule_blocks"] = list(map(self._rename_rule_block, entries))
+            document["rule_blocks"] = [self._rename_rule_block(store, each) for each in entries]
         document.pop("adopted", None)  # it would let a build replace a hand-written file
         allowed = lexicon.load_toml("exports")["inherited_front_matter"]
         for key in (key for key in manifest.frontmatter if key not in allowed):
@@ -183,11 +190,13 @@ class _RulebookCopier:
             self._warn(f"{file.path}: '{key}' is left out, since it could run or permit commands")
         return tomlkit.dumps(document)
 
-    def _rename_rule_block(self, entry: str) -> str:
+    def _rename_rule_block(self, store: Store, entry: str) -> str:
         """An entry that starts with `*` selects the project's rules too."""
         name = entry.strip().removeprefix("!")
         sign = entry.strip().removesuffix(name)
-        return entry if name.startswith("*") else f"{sign}{self._name}/{name}"
+        if name.startswith("*"):
+            return entry
+        return f"{sign}{self._name}/{resolve_former_name(store, name)}"
 
     def _add(self, path: str, text: str) -> None:
         _reject_invisible_characters(text, path)
@@ -202,7 +211,8 @@ class _RulebookCopier:
 def _raise_first_error(warnings: Iterable[Notice]) -> None:
     errors: Iterator[Notice] = (each for each in warnings if isinstance(each, ErrorNotice))
     if error := next(errors, None):
-        raise KeiError(error.message.partition("; to allow it")[0], error.path, error.line)
+        message = _SUBMODULE if error.message == NOT_CHECKED_OUT else error.message
+        raise KeiError(message.partition("; to allow it")[0], error.path, error.line)
 
 
 def _reject_invisible_characters(text: str, path: str) -> None:

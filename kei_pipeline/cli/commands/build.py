@@ -85,4 +85,6 @@ def _format_changed_paths(verb: str, paths: Sequence[str]) -> list[str]:
 def _format_outdated_outputs(result: "WorkspaceBuildResult") -> list[str]:
     if result.export.differences:
         return [f"{_STATE_LABELS[state]}: {path}" for path, state in result.export.differences]
-    return ["Some agents could not be built." if result.failures else "Every output is up to date."]
+    return [
+        "Some outputs could not be built." if result.failures else "Every output is up to date."
+    ]

@@ -27,7 +27,7 @@ from kei_pipeline.cli.output import (
 )
 from kei_pipeline.errors import KeiError
 from kei_pipeline.records import ignore_progress
-from kei_pipeline.roots import BASELINE_FILE
+from kei_pipeline.roots import BASELINE_FILE, SETTINGS_FILE
 from kei_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -113,13 +113,13 @@ def command(files: tuple[str, ...], output_format: str | None, as_json: bool, **
 
     if as_json and output_format not in (None, "json"):
         raise click.UsageError(f"--json and --format {output_format} cannot be used together")
-    workspace = current_workspace().with_settings(model=flags["model"], budget=flags["budget"])
     # The git hooks that release 0.1.0 installed stop a commit only on exit code 1.
     error_code = 1 if flags["fail_on"] and (flags["staged"] or flags["commit_msg"]) else 2
     try:
+        workspace = current_workspace().with_settings(model=flags["model"], budget=flags["budget"])
         report = _run_check_from_flags(workspace, files, flags)
     except KeiError as error:
-        if error.path != BASELINE_FILE:
+        if error.path not in (BASELINE_FILE, SETTINGS_FILE):
             raise
         echo_error(f"error: {error}")
         raise click.exceptions.Exit(error_code) from None

@@ -80,12 +80,15 @@ def bind_guards_files(
 
     An overridden rule loses its entries. A mute that a person wrote turns off inherited guards too.
     """
-    overridden = {each.rule.id for each in load_overridden_rules(store)}
-    bound, warnings = bind_guard_entries_to_rules(store, texts.get(GUARDS_FILE, ""), overridden)
+    overridden = load_overridden_rules(store)
+    gone = {each.rule.id for each in overridden if each.rule.id != each.rule.fragment}
+    gone |= {each.override.rule for each in overridden if not each.override.text}
+    bound, warnings = bind_guard_entries_to_rules(store, texts.get(GUARDS_FILE, ""), gone)
+    gone |= {each.override.rule for each in overridden}  # only the project guards its new text
     mutes = (each for each in bound if each.entry.table == "mute")
     muted = {each.rule.id for each in mutes if not is_guard_entry_unedited(each.entry)}
     for path in (path for path in texts if path != GUARDS_FILE):
-        inherited, problems = bind_guard_entries_to_rules(store, texts[path], overridden | muted)
+        inherited, problems = bind_guard_entries_to_rules(store, texts[path], gone | muted)
         bound += (replace(each, path=path) for each in inherited)
         warnings += (replace(each, path=path) for each in problems)
     return bound, warnings
@@ -198,8 +201,9 @@ def fragment_to_rule(fragment: Fragment) -> Rule:
     return Rule(fragment.name, title, statement, *location, selector=fragment.selector)
 
 
-def _is_among(name: object, rule_ids: Collection[str]) -> bool:
-    return isinstance(name, str) and name in rule_ids
+def _is_among(name: object, names: Collection[str]) -> bool:
+    """A fragment's name stands for all of its rules and statements."""
+    return isinstance(name, str) and (name in names or name.partition("#")[0] in names)
 
 
 def _is_guard_entry_stale(entry: GuardsFileEntry, fragment: Fragment) -> bool:

@@ -26,14 +26,25 @@ def run_git(root: Path, *arguments: str, stdin: str = "", settings: Iterable[str
     import subprocess
 
     command = ["git", *(part for s in (*_SETTINGS, *settings) for part in ("-c", s)), *arguments]
+    data, environment = os.fsencode(stdin), _make_environment(root)
     try:
-        process = subprocess.run(command, cwd=root, input=os.fsencode(stdin), capture_output=True)
+        process = subprocess.run(
+            command, cwd=root, env=environment, input=data, capture_output=True
+        )
     except OSError as error:
         raise KeiError(f"cannot run git: {error.strerror}") from None
     if process.returncode != 0:
         message = process.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise KeiError(f"git {arguments[0]}: {message.removeprefix('fatal: ') or 'failed'}")
     return process.stdout
+
+
+def _make_environment(root: Path) -> dict[str, str] | None:
+    """In a worktree's hooks git sets GIT_DIR, which on its own makes any folder the top."""
+    if "GIT_DIR" not in os.environ or (top := find_repository_root(root)) is None:
+        return None
+    folders = {name: str(top / os.environ.get(name, "")) for name in ("GIT_DIR", "GIT_WORK_TREE")}
+    return {**os.environ, **folders}
 
 
 def find_repository_root(root: Path) -> Path | None:

@@ -8,6 +8,7 @@ from kei_pipeline.sources.git import find_repository_root, try_git
 
 NOT_CHECKED_OUT = "is a submodule that is not checked out; run `git submodule update --init`"
 NOT_IN_SPARSE_CHECKOUT = "is not in this sparse checkout; add it with `git sparse-checkout add`"
+_ANY_FILE = "any-file.md"
 
 
 def is_within(path: str, folders: Collection[str]) -> bool:
@@ -21,27 +22,37 @@ def find_ignored_paths(root: Path, paths: Collection[str]) -> set[str]:
     A link counts if it or its target is ignored. If the root itself is ignored, the repository says
     nothing about this workspace, so no path counts.
     """
-    if not paths or find_repository_root(root) is None:
+    if not paths or (top := find_repository_root(root)) is None:
         return set()
     names = {path: _list_names_in_git(root, path) for path in paths}
-    request = "".join(f"./{name}\0" for name in {"", *(n for each in names.values() for n in each)})
+    # No name may end in a slash, since `folder/*` and a blank CRLF line would match it.
+    own_name = f"../{root.name}"
+    asked = {name for each in names.values() for name in each}
+    request = "".join(f"./{name}\0" for name in (asked if root == top else {own_name, *asked}))
     listed = try_git(root, "check-ignore", "--no-index", "--stdin", "-z", stdin=request) or ""
     matched = {name.removeprefix("./") for name in listed.split("\0")[:-1]}
-    if not matched or ("" in matched and not (root / ".git").exists()):
+    if not matched or own_name in matched:
         return set()
-    tracked = set(_list_index(root))
+    index = _list_index(root)
+    tracked, folders = set(index), {name.rpartition("/")[0] for name in index}
     ignored = {name for name in matched if not is_within(name, tracked)}
+    ignored -= {f"{folder}/{_ANY_FILE}" for folder in folders}
     return {path for path, each in names.items() if not ignored.isdisjoint(each)}
 
 
 def _list_names_in_git(root: Path, path: str) -> list[str]:
-    """Git does not follow links. So it knows the first link on a path, and the path's target."""
-    file = os.path.normpath(f"{root}/{path}")
+    """Git does not follow links. So it knows the first link on a path, and the path's target.
+
+    It cannot tell that a missing path is a folder, so it is also asked about a file in that.
+    """
+    file, prefix = os.path.normpath(f"{root}/{path}"), os.path.join(root, "")
     files = [os.path.realpath(file)]
     if files[0] != file:
         files += [str(p) for p in (Path(file), *Path(file).parents) if p.is_symlink()][-1:]
-    inside = [Path(each).relative_to(root) for each in files if Path(each).is_relative_to(root)]
-    return [] if os.path.isabs(path) else [each.as_posix() for each in inside if each.name]
+    if not os.path.splitext(file)[1] and not os.path.isfile(file):
+        files.append(os.path.join(files[0], _ANY_FILE))
+    inside = (each.removeprefix(prefix) for each in files if each.startswith(prefix))
+    return [] if os.path.isabs(path) else [each.replace(os.sep, "/") for each in inside if each]
 
 
 def is_tracked(root: Path, path: str) -> bool:
@@ -62,7 +73,8 @@ def find_paths_not_checked_out(root: Path) -> dict[str, str]:
     if not (may_be_sparse or (top / ".gitmodules").exists()):
         return {}
     absent = {}
-    for entry in _list_index(root, "-t", "--stage"):
+    entries = _list_index(root, "-t", "--stage")
+    for entry in (each for each in entries if not each.startswith("H 100")):  # an ordinary file
         status, _, path = entry.partition("\t")
         if status[2:].startswith("160000") and not os.path.lexists(root / path / ".git"):
             absent[path] = NOT_CHECKED_OUT

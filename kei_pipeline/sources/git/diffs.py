@@ -79,7 +79,6 @@ def read_changed_files(root: Path, bases: Sequence[str], tip: str | None) -> lis
 def _diff_against_base_commit(
     top: Path, root: Path, base: str, tip: str | None
 ) -> dict[str, ChangedFile]:
-    # Run at the top: in a worktree's hooks git sets GIT_DIR, which makes any folder the top.
     below = [] if top == root else [f"--relative={root.relative_to(top).as_posix()}/"]
     command = ["diff-tree", "-r"] if tip else ["diff-index", "--cached", "--ita-invisible-in-index"]
     output = run_git(top, *command, *_OPTIONS, *below, base, *([tip] if tip else []), "--")

@@ -35,7 +35,9 @@ def fetch_folder(root: Path, address: str, revision: str, folder: str, clone: Pa
     write_file(clone / ".git/info/attributes", _NO_CONVERSIONS)
     write_file(clone / ".git/HEAD", f"{commit}\n")
     run_git(clone, "read-tree", commit)
-    paths = os.fsdecode(run_git(clone, "ls-files", "-z", "--", f":(literal){folder}"))
+    paths = os.fsdecode(
+        run_git(clone, "ls-files", "-z", "--", f":(literal){folder}", ".gitmodules")
+    )
     run_git(clone, "checkout-index", "-z", "--stdin", stdin=paths)
     return commit
 

@@ -12,6 +12,7 @@ from kei_pipeline.outputs.markers import strip_formatting
 from kei_pipeline.roots import LOCK_FILE, SETTINGS_FILE
 from kei_pipeline.settings import SharedRulebook
 from kei_pipeline.sources.read_file import is_hidden_file_name, read_text, read_text_or_empty
+from kei_pipeline.text.conflicts import split_conflict_sides
 from kei_pipeline.text.markdown import is_markdown_path
 from kei_pipeline.text.tables import (
     add_location_to_key_errors,
@@ -43,16 +44,32 @@ class LockedRulebook(NamedTuple):
 
 
 def hash_copied_file(path: str, text: str) -> str:
-    """A formatter's changes to Markdown do not count as an edit."""
-    return digest(strip_formatting(text) if is_markdown_path(path) else text)
+    """A formatter's changes do not count as an edit."""
+    if is_markdown_path(path):
+        return digest(strip_formatting(text))
+    return digest("".join(text.split()).replace(",]", "]"))
 
 
 def read_lock(workspace: Workspace) -> dict[str, LockedRulebook]:
     text = read_text_or_empty(workspace.locate(LOCK_FILE), LOCK_FILE)
-    with add_location_to_key_errors(text, LOCK_FILE):
-        tables = validate_toml_table(parse_toml(text, LOCK_FILE), {"rulebook": list})
-        locked = [_parse_entry(table, text) for table in tables.get("rulebook", ())]
-    return {each.origin.name: each for each in locked}
+    entries = _parse_lock(text)
+    for locked, checksum in entries:
+        if locked.checksum != checksum:
+            line = text.partition(checksum)[0].count("\n") + 1
+            advice = "restore this file from git, or fetch again with `kei update --force`"
+            message = f"the checksum of '{locked.origin.name}' is wrong; {advice}"
+            raise KeiError(message, LOCK_FILE, line)
+    return {locked.origin.name: locked for locked, _ in entries}
+
+
+def salvage_lock(workspace: Workspace) -> dict[str, LockedRulebook]:
+    """Return what a damaged lock file still says, with our side of any merge conflict."""
+    try:
+        text = read_text_or_empty(workspace.locate(LOCK_FILE), LOCK_FILE)
+        entries = _parse_lock(split_conflict_sides(text)[0])
+    except KeiError:
+        return {}
+    return {locked.origin.name: locked for locked, _ in entries}
 
 
 def format_lock(rulebooks: Iterable[LockedRulebook]) -> str:
@@ -104,16 +121,18 @@ def list_copied_files(workspace: Workspace, folder: str) -> list[str]:
     return sorted(file.relative_to(top).as_posix() for file in files)
 
 
-def _parse_entry(table: Mapping[str, Any], text: str) -> LockedRulebook:
+def _parse_lock(text: str) -> list[tuple[LockedRulebook, str]]:
+    """Return each rulebook with the checksum that is written for it."""
+    with add_location_to_key_errors(text, LOCK_FILE):
+        tables = validate_toml_table(parse_toml(text, LOCK_FILE), {"rulebook": list})
+        return [(_parse_entry(table), table["checksum"]) for table in tables.get("rulebook", ())]
+
+
+def _parse_entry(table: Mapping[str, Any]) -> LockedRulebook:
     keys = validate_toml_table(table, _TYPES, required=_TYPES)
     origin = SharedRulebook.from_table({key: keys[key] for key in SharedRulebook._fields})
     sources, files = (
         {path: validate_value_type(path, value, str) for path, value in keys[key].items()}
         for key in ("sources", "files")
     )
-    locked = LockedRulebook(origin, keys["commit"], sources, files)
-    if locked.checksum != keys["checksum"]:
-        line = text.partition(keys["checksum"])[0].count("\n") + 1
-        advice = "restore this file from git, or fetch again with `kei update --force`"
-        raise KeiError(f"the checksum of '{origin.name}' is wrong; {advice}", LOCK_FILE, line)
-    return locked
+    return LockedRulebook(origin, keys["commit"], sources, files)

@@ -92,7 +92,7 @@ def export_outputs(
         if check:
             errors = (Notice(place, None, _UNCHECKABLE) for place in unread)
             return result._replace(failures=(*errors, *result.failures))
-        is_complete = not result.failures and not result.differences
+        is_complete = not (result.failures or result.differences or result.has_repairs)
         this_export = {
             "places": sorted(output_locations(workspace, configured_tools) | subfolders),
             "consulted": tool_files,

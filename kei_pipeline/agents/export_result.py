@@ -23,6 +23,8 @@ class ExportResult(NamedTuple):
     """One for each agent that could not be assembled. A check adds the sources it lacked."""
     is_unchanged: bool = False
     """True if nothing had changed. The warnings are then those of the last build."""
+    has_repairs: bool = False
+    """Whether a conflicted or reformatted output was written again, after the plan read it."""
     has_new_record: bool = False
     """Whether the build record changed."""
 

@@ -138,6 +138,7 @@ def _reconcile_output_files(
     written: list[str] = []
     removed: list[str] = []
     differences, warnings, kept = [], [], []
+    has_repairs = False
     for path, status in reconciler.find_changes(desired):
         if status.problem:
             warnings.append(Notice(path, status.line, status.problem))
@@ -145,13 +146,15 @@ def _reconcile_output_files(
         kept += [path] if is_kept else []
         if not (job.check or is_kept or status.state == "edited"):
             reconciler.apply(path, status)
+            has_repairs |= bool(status.problem) or status.state == "unverifiable"
             (removed if status.content is None else written).append(path)
         elif status.state != "current" and status.state != "unverifiable":
             differences.append(OutputDifference(path, status.state))
     if job.check:  # a clone does not have these
         ignored = find_ignored_paths(job.workspace.root, [each.path for each in differences])
         differences = [each for each in differences if each.path not in ignored]
-    return ExportResult(tuple(written), tuple(removed), tuple(differences), tuple(warnings)), kept
+    result = ExportResult(tuple(written), tuple(removed), tuple(differences), tuple(warnings))
+    return result._replace(has_repairs=has_repairs), kept
 
 
 def _explain_kept_outputs(paths: list[str]) -> str:

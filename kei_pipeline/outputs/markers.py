@@ -33,6 +33,8 @@ _WHOLE_REGION = lazy_pattern(
 _ANY_CHECKSUM = lazy_pattern(_CHECKSUM)
 # What a Markdown formatter rewrites besides white space: list markers, rules and table borders.
 _LAYOUT_MARKUP = lazy_pattern(r"(?m)^[ \t>]*(?:(?:[-+*]|\d+[.)])[ \t]|[-*_=|: \t]+$)")
+_CODE_BLOCK = lazy_pattern(r"(?ms)^[ \t]*(`{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)")
+_CODE_PUNCTUATION = str.maketrans("", "", ",;()")  # Prettier also formats code samples
 _INLINE_MARKUP = str.maketrans("_'", '*"', "\\")  # emphasis, quotes and escapes
 
 
@@ -97,6 +99,7 @@ def has_same_lines(text: str, other: str) -> bool:
 
 def strip_formatting(markdown: str) -> str:
     """Return what a formatter leaves alone. Committed checksums use this, so it must not change."""
+    markdown = _CODE_BLOCK.sub(lambda code: code[0].translate(_CODE_PUNCTUATION), markdown)
     return "".join(_LAYOUT_MARKUP.sub("", markdown).translate(_INLINE_MARKUP).split())
 
 
@@ -131,6 +134,8 @@ def format_generated_region(body: str) -> str:
 
 def is_generated_region_edited(text: str) -> bool:
     """Return whether the generated region was changed, or has lost its end marker."""
+    if resolve_generated_conflicts(text) != text:
+        return False  # a build writes it again
     if region := _find_generated_region(text):
         return not _has_valid_checksum(region, region["body"])
     return _REGION_BEGIN_LINE.search(text) is not None

@@ -121,7 +121,7 @@ class OutputReconciler:
         adopted = desired.adopted_digests
         # Leftovers go first: on a case-insensitive file system, one may be an output's old name.
         for path in leftovers:
-            yield path, _check_leftover_file(self._workspace.absolute(path), path, desired)
+            yield path, _check_leftover_file(self._workspace, path, desired)
         for path, input_digest, render in desired.files:
             if self.hashes.get(path) == (input_digest, self._on_disk.get(path)):
                 continue
@@ -174,8 +174,11 @@ def compare_output_with_disk(
     return OutputFileStatus("edited", problem=f"was edited by hand, {_NOT_OVERWRITTEN}; {fix}")
 
 
-def _check_leftover_file(file: Path, path: str, desired: DesiredOutputs) -> OutputFileStatus:
+def _check_leftover_file(
+    workspace: Workspace, path: str, desired: DesiredOutputs
+) -> OutputFileStatus:
     """Decide whether kei may remove a file that is not among the desired outputs."""
+    file = workspace.absolute(path)
     content, text = _read_bytes_and_text(file)
     resolved = markers.resolve_generated_conflicts(text)
     marker = markers.read_generated_marker(file.name, resolved)
@@ -187,6 +190,10 @@ def _check_leftover_file(file: Path, path: str, desired: DesiredOutputs) -> Outp
     if marker.is_unedited or resolved != text:
         is_owned = desired.is_owned(path, marker.origin)
         return OutputFileStatus("orphaned" if is_owned else "current", origin=marker.origin)
+    if not (
+        desired.is_owned(path, marker.origin) or os.path.exists(workspace.root / marker.origin)
+    ):
+        return OutputFileStatus("current")  # a copy from another workspace
     problem = (
         "is no longer generated, but was edited by hand or renamed;"
         " delete it, or delete its GENERATED line to keep it as your own file"

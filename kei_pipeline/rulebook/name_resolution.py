@@ -23,6 +23,7 @@ from kei_pipeline.sources.git.file_versions import find_lines_containing
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import (
     find_fragment,
+    load_fragment_names,
     load_fragment_pieces,
     load_fragment_rules,
     load_rules_by_id,
@@ -33,6 +34,7 @@ from kei_pipeline.text.tables import parse_json
 from kei_pipeline.workspace import Workspace
 
 _NAME = re.compile(r"[^\n]+::[\w/-]+(?:#[0-9a-f]{6}(?:-\d+)?)?")
+_LINKED_STEMS = ("AGENTS", "CLAUDE", "GEMINI")
 _QUOTED = re.compile(r"""["']!?([^"'\n]+)["']""")
 _IN_COMMENT = re.compile(r"[^\s,:]+::[\w/#-]*\w")
 
@@ -86,13 +88,32 @@ class NameResolver:
         is_in_git = find_repository_root(self._workspace.root) is not None
         if is_in_git and (successor := self._history.find_successor(name)) is not None:
             return successor
+        if namesake := self._find_under_other_slug(name):
+            return namesake
         alias = resolve_alias(self._store, name)
         owner = self._find_owner(alias)
         if owner is None or not is_in_git or owner.source in self._personal_sources:
             return alias
         self.unrecorded.add(first_name)
         self.depends_on_history = True
-        return alias if self._trusts_store or owner.source in self._history.uncommitted else ""
+        return alias if self._trusts_store or self._history.is_uncommitted(owner.source) else ""
+
+    def _find_under_other_slug(self, name: str) -> str:
+        """A new or removed link renames a file's rules although no text changes.
+
+        A rule's hash identifies it. A section's name alone counts only among the tools' own files.
+        """
+        slug, _, rest = name.rpartition("::")
+        if "#" in rest:
+            slugs = {each.slug for each in load_sources(self._store).values() if not each.personal}
+        else:
+            folder, slash, stem = slug.rpartition("/")
+            slugs = {folder + slash + each for each in _LINKED_STEMS if stem in _LINKED_STEMS}
+        sections = set(load_fragment_names(self._store))
+        names = (f"{each}::{rest}" for each in slugs)
+        found = [n for n in names if n.partition("#")[0] in sections and self._find_owner(n)]
+        is_gone = not any(section.startswith(f"{slug}::") for section in sections)
+        return found[0] if is_gone and len(found) == 1 else ""
 
     def _find_owner(self, name: str) -> Fragment | None:
         """Return the fragment that has this name, or has a rule or statement with it."""

@@ -28,7 +28,7 @@ from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import load_fragment_names_by_source, load_sources
 from kei_pipeline.text.encoding import decode_file_text
 from kei_pipeline.text.globs import escape_glob
-from kei_pipeline.workspace import Workspace
+from kei_pipeline.workspace import Workspace, real_path
 
 _ON_DISK = ""  # stands for the blob of a file that is not committed
 
@@ -50,13 +50,20 @@ class RenameHistory:
     def __init__(self, store: Store, workspace: Workspace) -> None:
         self._store, self._workspace = store, workspace
         sources = load_sources(store).values()
-        self._sources = {s.path: s for s in sources if s.kind in ("rule", "memory")}
+        self._sources = {self._locate(s.path): s for s in sources if s.kind in ("rule", "memory")}
+        """By the path at which git has the text, if the source is a link."""
         self._parsed: dict[tuple[str, str], _Contents] = {}
         self._changes: dict[str, list[FileVersions]] = {}
 
+    def is_uncommitted(self, source: str) -> bool:
+        """Return whether a source is new, or has been edited since the last commit."""
+        return self._locate(source) in self._uncommitted
+
+    def _locate(self, path: str) -> str:
+        return self._workspace.relative(real_path(self._workspace.root / path))
+
     @cached_property
-    def uncommitted(self) -> set[str]:
-        """The sources that are new or edited since the last commit."""
+    def _uncommitted(self) -> set[str]:
         committed = list_committed_files(self._workspace.root) - self._edited.keys()
         return self._sources.keys() - committed
 
@@ -94,11 +101,13 @@ class RenameHistory:
             for path, source in self._sources.items()
             if not self._workspace.is_outside_root(path)
             if source.slug == slug
-            or any(name.startswith(f"{slug}::") for name in self._names_by_source.get(path, ()))
+            or any(
+                name.startswith(f"{slug}::") for name in self._names_by_source.get(source.path, ())
+            )
         }
 
     def _list_changes(self, slug: str, holders: Iterable[str]) -> Iterator[FileVersions]:
-        yield FileVersions(self._edited, dict.fromkeys(self.uncommitted, _ON_DISK))
+        yield FileVersions(self._edited, dict.fromkeys(self._uncommitted, _ON_DISK))
         if slug not in self._changes:
             stem = escape_glob(slug.rpartition("/")[2])
             pathspecs = [f":(literal){path}" for path in holders] + [f":(glob)**/{stem}*"]

@@ -34,6 +34,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 _MIN_SIMILARITY = 0.5  # the share of words that a reworded rule keeps
 _ONLY_RULE_SIMILARITY = 0.2  # enough if the section has no other rule
+_MIN_KEPT_WORDS = 3
 _MAX_PAIRS = 250_000  # a larger rewrite of one section gets no aliases
 
 _OLD_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])")
@@ -136,7 +137,16 @@ def find_rule_and_fragment_renames(
             else _MIN_SIMILARITY
         )
         moved |= _pair_reworded_rules(rules, candidates[successor], threshold)
-    return sections | moved
+
+    # A section may have been renamed and reworded at once, so that none of its text is left.
+    lost = {f.name for f in removed_fragments if f.name not in sections}
+    new = {f.name for f in added_fragments} - set(sections.values())
+    moved |= _pair_reworded_rules(
+        [rule for rule in _exclude_by_name(removed, moved) if rule.fragment in lost],
+        [rule for rule in _exclude_by_name(added, set(moved.values())) if rule.fragment in new],
+        _MIN_SIMILARITY,
+    )
+    return _find_moved_fragments(removed, added, moved, removed_fragments) | sections | moved
 
 
 def _get_name(item: Rule | Fragment) -> str:
@@ -193,13 +203,18 @@ def _pair_reworded_rules(
         return {}
     words = {rule.id: set(extract_query_words(rule.statement)) for rule in removed + added}
     similarities = {
-        (old.id, new.id): 2 * len(a & b) / (len(a) + len(b) or 1)
+        (old.id, new.id): _measure_similarity(words[old.id], words[new.id])
         for old in removed
         for new in added
-        for a, b in [(words[old.id], words[new.id])]
     }
     pairs: dict[str, str] = {}
     for (old_id, new_id), similarity in sorted(similarities.items(), key=lambda pair: -pair[1]):
         if similarity >= threshold and old_id not in pairs and new_id not in pairs.values():
             pairs[old_id] = new_id
     return pairs
+
+
+def _measure_similarity(old: set[str], new: set[str]) -> float:
+    """A rule that keeps all of its words has been reworded, however many it has gained."""
+    shared = 2 * len(old & new) / (len(old) + len(new) or 1)
+    return max(shared, _MIN_SIMILARITY) if len(old) >= _MIN_KEPT_WORDS and old <= new else shared

@@ -37,14 +37,16 @@ class CodingToolFileReader:
         file = self._workspace.absolute(path)
         self.consulted.add(self._workspace.relative(file))
         try:
-            return resolve_generated_conflicts(read_text(self._workspace.locate(file), str(path)))
+            return read_text(self._workspace.locate(file), str(path))
         except KeiError:
             return None
 
     def read_handwritten(self, path: str | Path) -> str | None:
         """Return the part of a file that kei did not generate, or None if there is none."""
-        text = self.text(path)
-        return None if text is None or is_generated(text) else strip_generated_region(text)
+        if (text := self.text(path)) is None:
+            return None
+        text = resolve_generated_conflicts(text)
+        return None if is_generated(text) else strip_generated_region(text)
 
     def resolve(self, path: str) -> str:
         """Resolve the links in a path from the root. Each folder is resolved once."""

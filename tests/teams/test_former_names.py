@@ -12,7 +12,11 @@ RULES = '## Tone\n\n- Keep the tone friendly in every page.\n- Never write "simp
 CHANGES = {
     "wording": lambda text: text.replace("page.", "help page."),
     "heading": lambda text: text.replace("Tone", "Voice"),
-    "both": lambda text: text.replace("Tone", "Voice").replace("every page", "every help page"),
+    "both": lambda text: text.replace("Tone", "Voice").replace("page.", "help page."),
+    "longer": lambda text: text.replace(
+        "page.",
+        "page, since busy parents read it on small phones at the pool while their children wait.",
+    ),
 }
 
 
@@ -90,3 +94,20 @@ def test_the_hooks_of_a_worktree_find_the_history_of_a_subfolder(team, tmp_path)
     other.write("site/docs/b.md", "A stupid idea.\n")
     with pytest.raises(subprocess.CalledProcessError):
         other.commit("Break a rule")
+
+
+@pytest.mark.parametrize("is_linked_first", [True, False])
+def test_a_link_to_the_rule_file_does_not_lose_its_guards(project, tmp_path, is_linked_first):
+    project.write("AGENTS.md", RULES)
+    link = project.root / "CLAUDE.md"
+    if is_linked_first:
+        link.symlink_to("AGENTS.md")
+    project.write("docs/a.md", "Simply go.\n")
+    project.kei("check", "--no-model", "--update-baseline")
+    project.commit("Add the rules")
+    if is_linked_first:
+        project.write("AGENTS.md", CHANGES["wording"](RULES))
+    else:
+        link.symlink_to("AGENTS.md")
+    project.commit("Change the rules")
+    assert project.clone(tmp_path / "clone").json(*GATE)["silenced"]["baseline"] == 1

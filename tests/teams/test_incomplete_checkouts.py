@@ -165,3 +165,21 @@ def test_a_missing_folder_is_not_personal_if_git_tracks_a_file_in_it(team):
     team.write(".gitignore", "rules/*\n!rules/words.md\n")
     team.remove("rules")
     assert "rules: is listed" in team.kei(*GATE, exit_code=2).stderr
+
+
+def test_one_build_after_a_merge_gives_what_a_clone_builds(team, tmp_path):
+    team.write("AGENTS.md", "Be brief.\n\n" + team.read("AGENTS.md"))
+    team.write("rules/zoo.md", "## Zoo\n\n" + "".join(f"- Feed animal {n}.\n" for n in range(9)))
+    team.kei("build")
+    team.commit("Add rules")
+    for branch, path in (("left", "rules/words.md"), ("right", "rules/zoo.md")):
+        team.git("checkout", "-qb", branch, "main")
+        team.write(path, team.read(path) + f'- Never write "{branch}".\n')
+        team.kei("build")
+        team.commit("Add a rule")
+    with pytest.raises(subprocess.CalledProcessError):
+        team.git("merge", "left")
+    team.kei("build")
+    team.commit("Merge")
+    team.clone(tmp_path / "clone").kei("build", "--check")
+    assert "conflict" not in team.kei("build").stderr

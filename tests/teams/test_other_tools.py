@@ -27,6 +27,11 @@ UNTIDY = """\
 |-|:-|
 |"utilize"|"use"|
 
+```js
+const add = a => [a,
+  'b']
+```
+
 ## Lists
 - End with a list.
 """

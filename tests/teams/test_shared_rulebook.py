@@ -277,6 +277,8 @@ def test_a_rule_or_a_section_is_replaced(app, upstream):
     "text",
     [
         'Never write "alpha".\nNever write "beta".\n',
+        '- Never write "alpha".\n\n  ```\n  alpha\n  ```\n- Never write "beta".\n',
+        'Never write "alpha".\n\nBad:\n\n```\nalpha\n```\n\nNever write "beta".\n',
         '| Avoid | Use |\n|---|---|\n| "alpha" | "one" |\n| "beta" | "two" |\n',
         'Never write "alpha", as in:\n\n```\nalpha one\n```\n\n- Never write "beta".\n',
     ],
@@ -389,3 +391,18 @@ def test_an_update_after_a_merge_conflict_lists_changes_and_keeps_overrides(app,
 def test_an_error_in_a_table_names_its_line(app, upstream):
     extend(app, upstream, '[[extends]]\nname = "two"\n')
     assert "kei.toml:9: [[extends]]: the required key 'git'" in app.kei("build", exit_code=2).stderr
+
+
+def test_a_linked_file_keeps_both_scopes_and_an_index_names_its_overrides(app, upstream):
+    upstream.write("policy/src/AGENTS.md", '- Never write "alpha".\n- Never write "beta".\n')
+    (upstream.root / "policy/lib").mkdir()
+    (upstream.root / "policy/lib/AGENTS.md").symlink_to("../src/AGENTS.md")
+    upstream.commit("Add scoped rules")
+    app.kei("update")
+    app.kei("build")
+    extend(app, upstream, f'[[override]]\nrule = "{rule_id(app, "alpha")}"\nwhy = "Ours."\n')
+    for path in ("src/a.md", "lib/a.md"):
+        app.write(path, "Say alpha and beta.\n")
+        assert [f["quote"] for f in app.json("check", "--no-model", path)["findings"]] == ["beta"]
+    app.kei("build", "--target=codex")
+    assert 'Ignore this rule in it: Never write "alpha".' in app.read("AGENTS.md")

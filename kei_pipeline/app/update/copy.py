@@ -31,6 +31,7 @@ from kei_pipeline.rulebook.guards.config import (
 from kei_pipeline.rulebook.sync import sync_rulebook
 from kei_pipeline.settings import Settings, SharedRulebook, parse_settings
 from kei_pipeline.sources.agent_sources import AgentSourceFile, read_agent_sources
+from kei_pipeline.sources.file_set import make_selector_for_folder
 from kei_pipeline.sources.git.checkout import NOT_CHECKED_OUT
 from kei_pipeline.sources.git.remote import fetch_folder
 from kei_pipeline.sources.imports import find_file_imports
@@ -39,6 +40,7 @@ from kei_pipeline.sources.moved_sections import NAME_COMMENT_START
 from kei_pipeline.sources.read_file import read_text_or_empty
 from kei_pipeline.sources.scan import scan_sources
 from kei_pipeline.sources.shared.lock import LockedRulebook, hash_copied_file
+from kei_pipeline.sources.tool_paths import get_rule_scope_folder
 from kei_pipeline.store import Store, open_store
 from kei_pipeline.text.globs import make_name_glob_matcher
 from kei_pipeline.text.invisible import find_invisible_character
@@ -75,7 +77,7 @@ def fetch_rulebook(workspace: Workspace, origin: SharedRulebook) -> RulebookCopy
             message = f"shared rulebook '{origin.name}': {error}; nothing was changed"
             raise KeiError(message, SETTINGS_FILE) from None
     hashes = {path: hash_copied_file(path, text) for path, text in copier.texts.items()}
-    locked = LockedRulebook(origin, commit, copier.slugs, hashes)
+    locked = LockedRulebook(origin, commit, copier.slugs, hashes, copier.scopes)
     return RulebookCopy(locked, copier.texts, copier.warnings)
 
 
@@ -84,6 +86,7 @@ class _RulebookCopier:
         self._name = name
         self.texts: dict[str, str] = {}
         self.slugs: dict[str, str] = {}
+        self.scopes: dict[str, tuple[str, ...]] = {}
         self.warnings: list[Notice] = []
         self._upstream = self._open_workspace(root)
 
@@ -124,6 +127,8 @@ class _RulebookCopier:
             )
             if is_listed or file.path not in imported:
                 self.slugs[file.path] = file.slug
+                if file.inherited != make_selector_for_folder(get_rule_scope_folder(file.path)):
+                    self.scopes[file.path] = file.inherited.paths
 
     def _reject_outside_imports(self, file: SourceFile) -> None:
         folder = self._upstream.absolute(file.path).parent

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.notices import Notice
-from kei_pipeline.records import RuleOverride, SourceFile
+from kei_pipeline.records import RuleOverride, Selector, SourceFile
 from kei_pipeline.roots import SHARED_FOLDER
 from kei_pipeline.sources.file_set import SourceFileSet, make_selector_for_folder
 from kei_pipeline.sources.scan_problems import ScanProblems
@@ -40,6 +40,7 @@ def read_copy(
     for path, slug in locked.sources.items():
         if copy.permits(file := copy.absolute(path)) and file.exists():
             scope = make_selector_for_folder(get_rule_scope_folder(path))
+            scope = Selector(locked.scopes[path]) if path in locked.scopes else scope
             sources.read(file, "rule", slug, folder, scope)
     sources.follow_imports(personal=False)
     sources.propagate_scopes()

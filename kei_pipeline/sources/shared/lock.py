@@ -25,7 +25,7 @@ from kei_pipeline.workspace import Workspace
 _COMMENT = "# Written by `kei update`. Commit it.\n\n"
 _TYPES: dict[str, type] = {
     **dict.fromkeys((*SharedRulebook._fields, "commit", "checksum"), str),
-    **dict.fromkeys(("sources", "files"), dict),
+    **dict.fromkeys(("sources", "scopes", "files"), dict),
 }
 
 
@@ -36,11 +36,14 @@ class LockedRulebook(NamedTuple):
     """The slug of each rule file in the copy, by path. Imported files are not listed."""
     files: Mapping[str, str]
     """The checksum of each file in the copy, by path."""
+    scopes: Mapping[str, tuple[str, ...]]
+    """The globs of each source that links made apply beyond its own folder."""
 
     @property
     def checksum(self) -> str:
         pairs = (*sorted(self.sources.items()), *sorted(self.files.items()))
-        return "sha256:" + digest(self.commit, *(part for pair in pairs for part in pair))
+        scopes = (part for path in sorted(self.scopes) for part in (path, *self.scopes[path]))
+        return "sha256:" + digest(self.commit, *scopes, *(part for pair in pairs for part in pair))
 
 
 def hash_copied_file(path: str, text: str) -> str:
@@ -79,6 +82,7 @@ def format_lock(rulebooks: Iterable[LockedRulebook]) -> str:
         each.origin._asdict()
         | {"commit": each.commit, "checksum": each.checksum}
         | {"sources": dict(sorted(each.sources.items())), "files": dict(sorted(each.files.items()))}
+        | {"scopes": {path: list(each.scopes[path]) for path in sorted(each.scopes)}}
         for each in rulebooks
     ]
     return _COMMENT + tomlkit.dumps({"rulebook": tables})
@@ -135,4 +139,5 @@ def _parse_entry(table: Mapping[str, Any]) -> LockedRulebook:
         {path: validate_value_type(path, value, str) for path, value in keys[key].items()}
         for key in ("sources", "files")
     )
-    return LockedRulebook(origin, keys["commit"], sources, files)
+    scopes = {path: validate_value_type(path, each, tuple) for path, each in keys["scopes"].items()}
+    return LockedRulebook(origin, keys["commit"], sources, files, scopes)

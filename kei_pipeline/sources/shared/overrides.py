@@ -6,6 +6,7 @@ keeps its number.
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import pairwise, starmap
 
 from kei_pipeline.records import (
     OVERRIDE_ENTITY,
@@ -15,8 +16,10 @@ from kei_pipeline.records import (
     SourceFile,
 )
 from kei_pipeline.roots import SETTINGS_FILE
-from kei_pipeline.text.markdown import MarkdownBlock, MarkdownBlockTree
+from kei_pipeline.sources.rules.drafts import parse_good_or_bad_caption
+from kei_pipeline.text.markdown import MarkdownBlock, MarkdownBlockTree, plain_text
 
+_TAG_LINE = re.compile(r"\s*</?[A-Za-z][^<>]*>\s*")
 _LINE_START = re.compile(r"[ \t>]*(?:(?P<row>\|)|(?:[-+*]|\d+[.)])[ \t]+)?")
 
 
@@ -58,11 +61,12 @@ def _override_rules(
 ) -> dict[int, str]:
     """Rewrite each block that has an overridden rule. Return the reason for each new text, by line.
 
-    The other rules of that block stay, as their statements.
+    Other rules that start on the same line stay, as their statements.
     """
     reasons: dict[int, str] = {}
     starts = {rule.line for rule in source.rules}
-    for span in _list_block_spans(MarkdownBlockTree("\n".join(lines)).blocks, starts):
+    for block_span in _list_block_spans(MarkdownBlockTree("\n".join(lines)).blocks, starts):
+        span = _stop_at_tag(lines, block_span)
         rules = [rule for rule in source.rules if rule.line in span]
         if matched := [overrides[rule.id] for rule in rules if rule.id in overrides]:
             texts = [overrides[r.id].text if r.id in overrides else r.statement for r in rules]
@@ -74,19 +78,40 @@ def _override_rules(
     return reasons
 
 
+def _stop_at_tag(lines: list[str], span: range) -> range:
+    """A line with only a tag, such as `</Step>`, belongs to the markup around a rule."""
+    tags = (n for n in span[1:] if _TAG_LINE.fullmatch(lines[n - 1]))
+    outside_code = (n for n in tags if "".join(lines[span[0] - 1 : n]).count("```") % 2 == 0)
+    return range(span[0], next(outside_code, span.stop))
+
+
 def _list_block_spans(
-    blocks: Sequence[MarkdownBlock], rule_starts: Collection[int]
+    blocks: Sequence[MarkdownBlock], rule_starts: Collection[int], *, in_item: bool = False
 ) -> Iterator[range]:
-    """Yield the lines of each paragraph or row, with any list or code that only completes it."""
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+    """Yield the lines of each paragraph or row, with the blocks that only complete it."""
+    for index, block in enumerate(blocks):
         if block.kind in ("list", "item", "table"):
-            yield from _list_block_spans(block.children, rule_starts)
+            yield from _list_block_spans(block.children, rule_starts, in_item=block.kind == "item")
         elif block.kind != "heading" or block.level > 2:
-            span = range(block.line, _find_end(block))
-            if following and block.text.rstrip().endswith(":"):
-                rest = range(span.stop, _find_end(following))
-                span = span if any(n in rule_starts for n in rest) else range(span[0], rest.stop)
-            yield span
+            end, introduces = _find_end(block), block.text.rstrip().endswith(":")
+            for following in blocks[index + 1 :]:
+                has_rule = any(line in rule_starts for line in range(end, _find_end(following)))
+                is_caption = following.kind == "paragraph" and _is_example_caption(following)
+                if has_rule or not (
+                    in_item or introduces or is_caption or following.kind == "code"
+                ):
+                    break
+                end, introduces = _find_end(following), False
+            yield from _split_at_rules(range(block.line, end), rule_starts)
+
+
+def _is_example_caption(paragraph: MarkdownBlock) -> bool:
+    return bool(parse_good_or_bad_caption(plain_text(paragraph.text)))
+
+
+def _split_at_rules(span: range, rule_starts: Collection[int]) -> Iterator[range]:
+    starts = [line for line in span if line in rule_starts]
+    yield from starmap(range, pairwise([*starts, span.stop]))
 
 
 def _find_end(block: MarkdownBlock) -> int:

@@ -4,7 +4,7 @@ Email-wide rules are given to every section, overrides are applied, and conflict
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kei_pipeline.navigate.brand.conflicts import RuleConflict, find_brand_rule_conflicts
 from kei_pipeline.navigate.brand.overrides import BrandRuleOverride, brand_overrides_path
@@ -31,6 +31,8 @@ class ResolvedRuleSets:
     passage_by_rule: Mapping[str, str]
     """If the packs contain passages instead of rules, the passage of each rule."""
     warnings: tuple[Notice, ...]
+    highlighted: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By section id, the email-wide rules that matter most there, each with the reason."""
 
     def targeted(self, section_id: str) -> list[PackItemChoice[str]]:
         """Return the rules of a section that are not email-wide."""

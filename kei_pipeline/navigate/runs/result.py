@@ -70,6 +70,10 @@ class NavigationResult:
             "section_types": list(output.section_types),
             "targeted_rules": [self._choice_to_json(choice, section_id) for choice in targeted],
             "email_wide_rules": [self._choice_to_json(choice, section_id) for choice in voted_for],
+            "highlighted_rules": [
+                {"id": rule_id, "why": why}
+                for rule_id, why in self.resolved.highlighted.get(section_id, {}).items()
+            ],
             "excluded_rules": [{"id": c.item, "why": c.reason} for c in pack.left_out],
             "auto_included_email_wide": list(output.auto_included),
             "stats": {**output.stats, **asdict(output.usage)},

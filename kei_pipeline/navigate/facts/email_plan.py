@@ -12,6 +12,7 @@ from kei_pipeline.navigate.brand.tokens import (
     perceived_brightness,
     resolve_token_colour,
 )
+from kei_pipeline.navigate.facts.audiences import find_audiences
 from kei_pipeline.navigate.facts.phrases import PhraseIndex, load_email_lexicon_stems
 from kei_pipeline.navigate.facts.topics import EmailContentTopic, load_email_content_topics
 from kei_pipeline.records import SelectorFacts
@@ -59,10 +60,7 @@ class EmailPlan:
     @cached_property
     def audiences(self) -> frozenset[str] | None:
         """The stated audience, or else those that the summary or the copy addresses."""
-        if self.blueprint.audience:
-            return frozenset({self.blueprint.audience})
-        copy = "\n".join(f"{s.headline}\n{s.copy}" for s in self.blueprint.sections)
-        return _infer_audiences(self.blueprint.summary) or _infer_audiences(copy) or None
+        return find_audiences(self.kb, self.blueprint)
 
     @cached_property
     def facts(self) -> SelectorFacts:
@@ -147,18 +145,6 @@ class EmailPlan:
     def _copy_mentions_buttons(self) -> bool:
         copy = PhraseIndex(*(section.copy for section in self.blueprint.sections))
         return copy.find_first(self.topics["cta"].terms) is not None
-
-
-def _infer_audiences(text: str) -> frozenset[str]:
-    text = lexicon.compile_named_regex("pharma", "referral").sub("", text)
-    audiences = {
-        name
-        for name in lexicon.load_toml("pharma")["audiences"]
-        if lexicon.compile_named_regex("pharma", f"audiences.{name}").search(text)
-    }
-    if "caregiver" in audiences:  # caregivers are addressed in much the same way as patients
-        audiences.add("dtp_patient")
-    return frozenset(audiences)
 
 
 def _find_topic_evidence(

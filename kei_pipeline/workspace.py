@@ -282,7 +282,8 @@ def _explain_rejected_setting(workspace: Workspace, key: str, value: str) -> str
 
 def _is_local_model(name: str) -> bool:
     name = name.strip().lower()
-    is_external = name.startswith(("anthropic:", "openai:", "client:", "command:"))
+    hosted = ("anthropic:", "openai:", "gemini:", "google:")
+    is_external = name.startswith((*hosted, "client:", "command:"))
     return not is_external and not name.endswith((":cloud", "-cloud"))
 
 

@@ -1,4 +1,4 @@
-"""`anthropic:` and `openai:` models, through pydantic-ai (the `models` extra).
+"""`anthropic:`, `openai:` and `gemini:` models, through pydantic-ai (the `models` extra).
 
 The API key and the address come from the provider's usual environment variables.
 """
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from kei_pipeline.llm.types import (
     ANSWER_TIMEOUT_SECONDS,
+    HOSTED_PROVIDERS,
     MAX_ANSWER_TOKENS,
     MAX_ATTEMPTS,
     BadModelReplyError,
@@ -22,6 +23,7 @@ from kei_pipeline.llm.types import (
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
+    from pydantic_ai.models import Model
 
 
 def make_hosted_llm_backend(provider: str, model: str) -> Callable[[str], ModelCompletion]:
@@ -32,13 +34,26 @@ def make_hosted_llm_backend(provider: str, model: str) -> Callable[[str], ModelC
 
 def require_llm_provider_setup(provider: str, model: str) -> None:
     """Raise `ModelUnavailableError` if the provider's package or API key is missing."""
-    name, key_variable = f"{provider}:{model}", f"{provider.upper()}_API_KEY"
-    if not (find_spec("pydantic_ai") and find_spec(provider)):
+    name, api = f"{provider}:{model}", HOSTED_PROVIDERS[provider]
+    if not (find_spec("pydantic_ai") and find_spec(api.package)):
         raise ModelUnavailableError(
             f"{name} needs optional packages: pip install 'kei-pipeline[models]'"
         )
-    if not os.environ.get(key_variable):
-        raise ModelUnavailableError(f"{name} needs an API key: set {key_variable}")
+    if not any(map(os.environ.get, api.key_variables)):
+        raise ModelUnavailableError(
+            f"{name} needs an API key: set {' or '.join(api.key_variables)}"
+        )
+
+
+def open_hosted_model(name: str, with_tools: bool = False) -> "Model":
+    """Return the client for a name such as `gemini:MODEL`. Use it as an async context manager."""
+    from pydantic_ai.models import infer_model
+
+    provider, _, model = name.partition(":")
+    client = infer_model(f"{HOSTED_PROVIDERS[provider].library_prefix}:{model}")
+    if with_tools and client.profile.get("openai_chat_function_tools_require_reasoning_off"):
+        return infer_model(f"openai-responses:{model}")
+    return client
 
 
 def response_cost(response: "ModelResponse") -> float | None:
@@ -53,12 +68,10 @@ async def _complete_with_hosted_model(provider: str, model: str, prompt: str) ->
     from pydantic_ai.direct import model_request
     from pydantic_ai.exceptions import AgentRunError, UserError
     from pydantic_ai.messages import ModelRequest
-    from pydantic_ai.models import infer_model
 
     name = f"{provider}:{model}"
     try:
-        # Use the Chat Completions API, which every OpenAI-compatible server supports.
-        async with infer_model(f"openai-chat:{model}" if provider == "openai" else name) as client:
+        async with open_hosted_model(name) as client:
             response = await model_request(
                 client,
                 [ModelRequest.user_text_prompt(prompt)],

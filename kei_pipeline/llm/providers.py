@@ -3,6 +3,7 @@
 | Name                             | Provider                                                |
 |----------------------------------|---------------------------------------------------------|
 | `anthropic:NAME`, `openai:NAME`  | A hosted API                                            |
+| `gemini:NAME`, `google:NAME`     | Google's hosted API                                     |
 | `client:NAME`, `command:LINE`    | A local program                                         |
 | `folder:PATH`                    | Requests are written as files, for someone to answer    |
 | Anything else                    | Ollama                                                  |
@@ -26,6 +27,7 @@ from kei_pipeline.llm.command import make_coding_agent_backend, make_command_llm
 from kei_pipeline.llm.ollama import ModelInfo, OllamaServer, connect_ollama
 from kei_pipeline.llm.types import (
     ANSWER_TIMEOUT_SECONDS,
+    HOSTED_PROVIDERS,
     MAX_ANSWER_TOKENS,
     ModelCompletion,
     ModelTimeoutError,
@@ -38,10 +40,12 @@ from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.words import estimate_tokens
 from kei_pipeline.workspace import Workspace
 
-HOSTED_PROVIDERS = ("anthropic", "openai")
 TEXT_ONLY_PROVIDERS = ("client", "command", "folder")
 """These cannot call tools, and their model names have a meaning only on one user's machine."""
 NON_OLLAMA_PREFIXES = tuple(f"{name}:" for name in (*HOSTED_PROVIDERS, *TEXT_ONLY_PROVIDERS))
+
+_PROVIDER_BY_FAMILY = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini"}
+_BARE_HOSTED_NAME = re.compile(rf"(?!gpt-oss)({'|'.join(_PROVIDER_BY_FAMILY)})-[^:/]+")
 
 _BYTES_PER_TOKEN = 3  # low on purpose, so that the requested window is large enough
 _MAX_CONSECUTIVE_TIMEOUTS = 2
@@ -145,6 +149,16 @@ class StrongModel:
 
 
 JudgeServer = OllamaServer | StrongModel
+
+
+def qualify_model_flag(name: str | None) -> str | None:
+    """Add the provider to a bare `claude-…`, `gpt-…` or `gemini-…` name from a `--model` flag.
+
+    `gpt-oss`, and any name with a tag or a namespace, stays Ollama's. Never use this on a setting:
+    a repository may set a bare name, and could then send text to a hosted API.
+    """
+    match = _BARE_HOSTED_NAME.fullmatch(name or "")
+    return f"{_PROVIDER_BY_FAMILY[match[1]]}:{name}" if match else name
 
 
 def open_strong_model(name: str, workspace: Workspace) -> StrongModel:

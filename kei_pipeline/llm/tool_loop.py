@@ -1,4 +1,4 @@
-"""Run a conversation with pydantic-ai (the `models` extra), on Ollama, Anthropic or OpenAI."""
+"""Run a conversation with pydantic-ai (the `models` extra), on Ollama or a hosted API."""
 
 import asyncio
 import json
@@ -9,12 +9,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from kei_pipeline.llm.conversation import Conversation, ModelTurn
-from kei_pipeline.llm.hosted import require_llm_provider_setup, response_cost
+from kei_pipeline.llm.hosted import open_hosted_model, require_llm_provider_setup, response_cost
 from kei_pipeline.llm.ollama import OllamaServer, connect_ollama
 from kei_pipeline.llm.ollama_address import OllamaAddress
-from kei_pipeline.llm.providers import HOSTED_PROVIDERS, TEXT_ONLY_PROVIDERS
+from kei_pipeline.llm.providers import TEXT_ONLY_PROVIDERS
 from kei_pipeline.llm.types import (
     ANSWER_TIMEOUT_SECONDS,
+    HOSTED_PROVIDERS,
     MAX_ANSWER_TOKENS,
     MAX_ATTEMPTS,
     BadModelReplyError,
@@ -40,7 +41,10 @@ class ToolCallingLoop:
     thinking_effort: str | None = None
 
     def with_thinking(self, effort: str, max_tokens: int) -> "ToolCallingLoop":
-        """Return a copy with this thinking effort and token limit."""
+        """Return a copy with this thinking effort and token limit, if the provider allows it."""
+        api = HOSTED_PROVIDERS.get(self.name.partition(":")[0])
+        if api and api.max_reply_tokens:
+            max_tokens = min(max_tokens, api.max_reply_tokens)
         return replace(self, thinking_effort=effort, max_tokens=max_tokens)
 
     def __call__(self, conversation: Conversation) -> None:
@@ -87,7 +91,7 @@ class ToolCallingLoop:
     async def _open_model(self) -> AsyncIterator["Model"]:
         """Create a client. Each loop needs its own, because each has its own event loop."""
         if self.ollama is None:
-            async with _open_hosted_model(self.name) as model:
+            async with open_hosted_model(self.name, with_tools=True) as model:
                 yield model
             return
         from openai import AsyncOpenAI, DefaultAsyncHttpxClient
@@ -166,7 +170,7 @@ def open_tool_loop(name: str, workspace: Workspace) -> ToolCallingLoop:
     """Return a model's loop. A missing package, key, server or model raises `ModelError`."""
     provider, _, model = name.partition(":")
     if provider in TEXT_ONLY_PROVIDERS:
-        alternatives = "an Ollama, anthropic: or openai: model"
+        alternatives = "an Ollama, anthropic:, openai: or gemini: model"
         raise ModelUnavailableError(f"a {provider}: model cannot call tools; use {alternatives}")
     if provider in HOSTED_PROVIDERS:
         require_llm_provider_setup(provider, model)
@@ -177,16 +181,6 @@ def open_tool_loop(name: str, workspace: Workspace) -> ToolCallingLoop:
         )
     with connect_ollama(workspace.settings.hosts, name) as connection:
         return ToolCallingLoop(name, connection.servers[0].address)
-
-
-def _open_hosted_model(name: str) -> "Model":
-    """Prefer the widely supported Chat Completions API, unless the model has no tools there."""
-    from pydantic_ai.models import infer_model
-
-    model = infer_model(name.replace("openai:", "openai-chat:", 1))
-    if model.profile.get("openai_chat_function_tools_require_reasoning_off"):
-        return infer_model(name.replace("openai:", "openai-responses:", 1))
-    return model
 
 
 def _parse_tool_call_arguments(call: "ToolCallPart") -> Any:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.text.display import collapse_whitespace
@@ -14,6 +14,28 @@ MAX_ATTEMPTS = 5
 """How often a request to a strong model is sent while it fails for a temporary reason."""
 
 PROMPT_TOO_LONG = "the prompt is too long for the model ({}); raise `window` under [check]"
+
+
+class HostedApi(NamedTuple):
+    """What kei needs to call a provider's API."""
+
+    library_prefix: str
+    """The API's name in pydantic-ai."""
+    package: str
+    key_variables: tuple[str, ...]
+    max_reply_tokens: int | None = None
+    """The most to ask for, if the provider may reject a larger limit."""
+
+
+_GEMINI_API = HostedApi("google", "google.genai", ("GEMINI_API_KEY", "GOOGLE_API_KEY"), 64_000)
+HOSTED_PROVIDERS = {
+    "anthropic": HostedApi("anthropic", "anthropic", ("ANTHROPIC_API_KEY",)),
+    # Every OpenAI-compatible server supports the Chat Completions API.
+    "openai": HostedApi("openai-chat", "openai", ("OPENAI_API_KEY",)),
+    "gemini": _GEMINI_API,
+    "google": _GEMINI_API,
+}
+"""By the prefix of a model's name."""
 
 
 class ModelError(KeiError):

@@ -21,6 +21,7 @@ TOKENS_IN, TOKENS_OUT = 1000, 100
 class RecordedRequest:
     body: dict
     authorization: str | None = None
+    google_key: str | None = None
 
     @property
     def text(self):
@@ -42,12 +43,16 @@ class RecordedRequest:
         """How many replies the model has already given."""
         if "input" in self.body:
             return len(self.results)
-        return sum(message["role"] == "assistant" for message in self.body["messages"])
+        messages = self.body.get("contents") or self.body["messages"]
+        return sum(message["role"] in ("assistant", "model") for message in messages)
 
     @property
     def results(self):
         """The text of every tool result so far."""
         found = [item["output"] for item in self.body.get("input", ()) if "output" in item]
+        for content in self.body.get("contents", ()):
+            responses = filter(None, (part.get("functionResponse") for part in content["parts"]))
+            found += ["".join(_walk_strings(each["response"])) for each in responses]
         for message in self.body.get("messages", ()):
             if message["role"] == "tool":
                 found.append(message["content"])
@@ -88,12 +93,14 @@ class _Handler(BaseHTTPRequestHandler):
             body["model"] = gemini[1]
         elif path not in ("/v1/messages", "/v1/chat/completions", "/v1/responses"):
             return self._send({}, 404)
-        self.server.asked.append(RecordedRequest(body, self.headers["Authorization"]))
+        keys = (self.headers["Authorization"], self.headers["X-Goog-Api-Key"])
+        self.server.asked.append(RecordedRequest(body, *keys))
         reply = self.server.script(RecordedRequest(body))
         if isinstance(reply, int):
             return self._send({"error": {"type": "api_error", "message": "scripted"}}, reply)
         if gemini:
             answer = _candidates(reply, self.server.context_tokens)
+            answer["candidates"][0]["finishReason"] = self.server.stop_reason or "STOP"
             return self._send(f"data: {json.dumps(answer)}\n\n" if "stream" in path else answer)
         if path == "/v1/chat/completions":
             completion = _completion(body["model"], reply)
@@ -114,6 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Retry-After-Ms", "1")
+        if 300 <= status < 400:
+            self.send_header("Location", self.server.moved_to + self.path)
         self.end_headers()
         self.wfile.write(data)
 
@@ -168,7 +177,7 @@ def _candidates(reply, tokens_in):
         parts = [{"text": reply}]
     else:
         parts = [{"functionCall": {"name": name, "args": given}} for name, given in reply]
-    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    candidate = {"content": {"role": "model", "parts": parts}}
     return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens_in}}
 
 
@@ -237,6 +246,8 @@ def scripted_api(monkeypatch):
             "OLLAMA_HOST": url,
             "ANTHROPIC_BASE_URL": url,
             "OPENAI_BASE_URL": f"{url}/v1",
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": "gemini-key",
             "ANTHROPIC_API_KEY": "dummy",
             "OPENAI_API_KEY": "dummy",
         }

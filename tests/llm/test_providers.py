@@ -1,13 +1,15 @@
 import json
 import shlex
+import socket
 import sys
 
 import pytest
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm import command, hosted
-from kei_pipeline.llm.providers import CompletionRequest, open_strong_model
-from tests.llm.scripted_api import scripted_api
+from kei_pipeline.llm.providers import CompletionRequest, open_strong_model, qualify_model_flag
+from kei_pipeline.llm.types import HOSTED_PROVIDERS
+from tests.llm.scripted_api import scripted_api, serve_script
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
 
@@ -76,13 +78,15 @@ def test_an_answer_that_links_outside_is_not_read(project, home):
     assert (reply.status, reply.text) == ("failed", "")
 
 
-@pytest.mark.parametrize("name", ["anthropic:scripted", "openai:scripted"])
+@pytest.mark.parametrize("name", ["anthropic:scripted", "openai:scripted", "gemini:scripted"])
 def test_a_hosted_model_answers_or_fails_in_one_line(project, monkeypatch, name):
     with scripted_api(monkeypatch) as server:
         server.script = lambda asked: '{"a": 1}'
         assert ask(project, name, schema=SCHEMA).data == {"a": 1}
         assert "Count." in server.asked[0].text
-        server.script = lambda asked: 503 if len(server.asked) < 6 else "At last."
+        server.script = lambda asked: (
+            503 if len(server.asked) < (3 if "gemini" in name else 6) else "At last."
+        )
         assert ask(project, name).text == "At last."
         server.script = lambda asked: 401
         reply = ask(project, name)
@@ -99,11 +103,56 @@ def test_a_hosted_model_answers_or_fails_in_one_line(project, monkeypatch, name)
         ("command:no-such-program -p", "cannot find `no-such-program`"),
         ("command:say 'it", "cannot parse the command"),
         ("anthropic:any", "needs an API key: set ANTHROPIC_API_KEY"),
+        ("gemini:any", "needs an API key: set GEMINI_API_KEY or GOOGLE_API_KEY"),
     ],
 )
 def test_a_missing_requirement_is_reported_when_the_model_is_opened(project, name, message):
     with pytest.raises(KeiError, match=message):
         open_strong_model(name, project.workspace)
+
+
+@pytest.mark.parametrize("provider", HOSTED_PROVIDERS)
+def test_the_gemini_key_goes_only_to_gemini(project, monkeypatch, provider):
+    with scripted_api(monkeypatch) as server:
+        server.script = lambda asked: "Hello."
+        assert ask(project, f"{provider}:scripted").text == "Hello."
+    (asked,) = server.asked
+    is_gemini = provider in ("gemini", "google")
+    assert asked.google_key == ("gemini-key" if is_gemini else None)
+    assert "gemini-key" not in f"{asked.authorization} {asked.text}"
+
+
+def test_the_gemini_key_does_not_follow_a_redirect(project, monkeypatch):
+    listener = socket.create_server(("127.0.0.1", 0))
+    with scripted_api(monkeypatch) as server, serve_script(listener, lambda _: "Hello.") as other:
+        server.moved_to = f"http://127.0.0.1:{other.server_address[1]}"
+        server.script = lambda asked: 307
+        assert ask(project, "gemini:scripted").status == "failed"
+    assert (len(server.asked), other.asked) == (1, [])
+
+
+@pytest.mark.parametrize("provider", HOSTED_PROVIDERS)
+def test_a_repository_cannot_name_a_hosted_model(project, provider):
+    project.write("kei.toml", f"[models]\nstrong = '{provider}:any'")
+    assert not project.workspace.settings.strong_model
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix"),
+    [
+        ("claude-sonnet-5-5", "anthropic:"),
+        ("gpt-6.1-sol", "openai:"),
+        ("gemini-2.5-pro", "gemini:"),
+        ("gpt-oss", ""),
+        ("gpt-oss-safeguard", ""),
+        ("claude-like:7b", ""),
+        ("gpt-fans/tiny", ""),
+        ("gemma3", ""),
+        ("openai:gpt-6.1-sol", ""),
+    ],
+)
+def test_a_bare_hosted_name_in_a_flag_gets_its_provider(name, prefix):
+    assert qualify_model_flag(name) == prefix + name
 
 
 def test_a_missing_extra_says_how_to_install_it(project, monkeypatch):
@@ -129,6 +178,8 @@ def test_ollama_follows_the_schema(project, live_ollama):
         ("anthropic", "max_tokens"),
         ("anthropic", "model_context_window_exceeded"),
         ("anthropic", "refusal"),
+        ("gemini", "MAX_TOKENS"),
+        ("google", "SAFETY"),
     ],
 )
 def test_an_answer_that_the_provider_cut_off_fails(project, monkeypatch, provider, stop_reason):

@@ -33,11 +33,11 @@ from kei_pipeline.check.compile.proposals import (
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.parallel import parallel_map
 from kei_pipeline.llm.providers import (
-    HOSTED_PROVIDERS,
     CompletionRequest,
     StrongModel,
     open_strong_model,
 )
+from kei_pipeline.llm.types import HOSTED_PROVIDERS
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, ignore_progress
 from kei_pipeline.roots import GUARDS_FILE

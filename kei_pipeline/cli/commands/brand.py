@@ -59,6 +59,7 @@ def build_command(
 
     BIBLE is the brand's design guide, in Markdown or JSON. The result is written to brands/NAME/.
     """
+    from kei_pipeline.llm.providers import qualify_model_flag
     from kei_pipeline.navigate.extract import BrandBuildOptions, build_brand
     from kei_pipeline.rulebook.open_store import open_synced_store
     from kei_pipeline.sources.brands.bibles import resolve_bible_files
@@ -66,7 +67,9 @@ def build_command(
     if model and no_model:
         raise click.UsageError("--model and --no-model cannot be used together")
     workspace = current_workspace()
-    model = None if no_model else model or workspace.settings.strong_model or None
+    model = (
+        None if no_model else qualify_model_flag(model) or workspace.settings.strong_model or None
+    )
     library = resolve_existing_path(workspace, templates) if templates else None
     files = resolve_bible_files(resolve_existing_path(workspace, bible), brand, library)
     inputs = [path for path in (files.bible, files.library) if path and not path.is_symlink()]

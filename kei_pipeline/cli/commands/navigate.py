@@ -145,6 +145,7 @@ def command(
     **flags: Any,
 ) -> None:
     """Select the brand rules for each section of a planned email, and write a design brief."""
+    from kei_pipeline.llm.providers import qualify_model_flag
     from kei_pipeline.navigate.runs.runner import NavigationOptions, navigate_blueprint
     from kei_pipeline.navigate.select import select_brand_rules
 
@@ -156,6 +157,7 @@ def command(
     workspace = current_workspace()
     file, folder = resolve_existing_path(workspace, blueprint), real_path(out) if out else None
     workspace = workspace.with_allowed_paths(file, *filter(None, [folder]))
+    model = qualify_model_flag(model)
     if arch == "select" and not no_model:
         model = model or workspace.settings.strong_model or workspace.settings.model
     arch_options = ArchitectureOptions(**{name: flags.pop(name) for name in _ARCHITECTURE_FLAGS})

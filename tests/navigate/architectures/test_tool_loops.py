@@ -18,6 +18,7 @@ from tests.navigate.architectures.scripts import (
 
 pytest.importorskip("pydantic_ai")
 
+GEMINI = "gemini:gemini-3.8-flash"
 LOCAL = ("--model", LOCAL_MODEL)
 FINALIZE = [("finalize_section_ruleset", make_ruleset())]
 
@@ -32,7 +33,9 @@ def errors(result):
         ("a", LOCAL_MODEL, 3, 1),
         ("a", CLAUDE, 3, 1),
         ("a", "openai:gpt-6.1-sol", 3, 1),
+        ("a", GEMINI, 3, 1),
         ("b", LOCAL_MODEL, 5, 2),
+        ("b", "google:gemini-3.5-flash-lite", 5, 2),
         ("c", CLAUDE, 11, 5),
     ],
 )
@@ -67,6 +70,26 @@ def test_the_flags_reach_the_model(runs, api):
     (asked,) = api.asked
     assert (asked.body["reasoning"]["effort"], asked.body["max_output_tokens"]) == ("high", 900)
     assert "A dark panel" not in asked.text
+
+
+@pytest.mark.parametrize("model", ["gemini-3.8-flash", "gemini-3.5-flash-lite"])
+@pytest.mark.parametrize("effort", ["none", "max"])
+def test_gemini_gets_a_thinking_effort_and_a_limit_that_it_allows(runs, api, model, effort):
+    api.script = lambda asked: FINALIZE
+    result = runs.result("a", "--model", model, "--sections", "cta", "--thinking-effort", effort)
+    assert (result["stats"]["model"], errors(result)) == (f"gemini:{model}", [None])
+    config = api.asked[0].body["generationConfig"]
+    assert (config["maxOutputTokens"], "thinkingConfig" in config) == (64_000, True)
+
+
+def test_a_bare_name_is_a_hosted_model_only_in_the_flag(runs):
+    name = "claude-sonnet-5-5"
+    runs.project.write("kei.toml", f"[models]\nstrong = '{name}'")
+    assert "ollama serve" in runs.kei("a", exit_code=2).stderr
+    assert "ANTHROPIC_API_KEY" in runs.kei("a", "--model", name, exit_code=2).stderr
+    runs.project.write("guide.md", "# Colour\n\nButtons are green.\n")
+    build = ("brand", "build", "guide.md", "--brand", "other", "--model", name)
+    assert "ANTHROPIC_API_KEY" in runs.project.kei(*build, exit_code=2).stderr
 
 
 @pytest.mark.parametrize(

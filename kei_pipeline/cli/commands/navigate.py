@@ -18,7 +18,6 @@ from kei_pipeline.cli.output import (
 )
 from kei_pipeline.navigate.architectures import run_navigator_architecture
 from kei_pipeline.navigate.architectures.options import THINKING_EFFORTS, ArchitectureOptions
-from kei_pipeline.sources.brands.schema import AUDIENCES
 from kei_pipeline.workspace import Workspace, real_path
 
 if TYPE_CHECKING:
@@ -98,8 +97,8 @@ def _add_navigator_tuning_flags(function: Callable[..., None]) -> Callable[..., 
 )
 @click.option(
     "--audience",
-    type=click.Choice(AUDIENCES),
-    help="The readers of the email: patients, healthcare professionals (hcp) or caregivers."
+    metavar="NAME",
+    help="The readers of the email: one of the brand's audiences."
     "  [default: from the blueprint]",
 )
 @click.option(

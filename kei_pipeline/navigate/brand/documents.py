@@ -24,21 +24,6 @@ _STATIC_PAGES = {
 `status` is {" | ".join(schema.ENTITY_STATUSES)}; \
 deprecated and superseded rules do not apply.
 Where two rules disagree, the higher `precedence` wins. `rule_text` is the authority.""",
-    "brand_rule": f"""A rule (`rule_`) is one topic of one passage of the design bible.
-- `rule_text`, `intent`, `summary`; `doc_ref` and `group_id` name its passage
-- `rule_class` and `tags`: {" | ".join(schema.RULE_CLASSES)}
-- `selector`: `section_types` and `element_path`; `applies_when`: see predicate_registry
-- `audience`: {" | ".join(schema.AUDIENCES)}; \
-`content_types`: {" | ".join(schema.CONTENT_TYPES)}
-- `content_sub_type_ids`: the classes that it is limited to
-- `scope`: {" | ".join(schema.RULE_SCOPES)}; \
-`evaluation_scope`: {" | ".join(schema.EVALUATION_SCOPES)}
-- `hardness`: {" | ".join(schema.HARDNESS_LEVELS)}; `polarity`: {" | ".join(schema.POLARITIES)}
-- `constraint_type`, which types `effect`: {" | ".join(schema.CONSTRAINT_TYPES)}
-- `governance`: `gov_type` ({" | ".join(schema.GOVERNANCE_TYPES)}), \
-`verdict` ({" | ".join(schema.GOVERNANCE_VERDICTS)}),
-  `severity` ({" | ".join(schema.GOVERNANCE_SEVERITIES)}), \
-and the exact wording as `preferred_form`""",
     "brand_token": """A primitive token (`tok_`) is one raw value. A semantic token says where a
 value is used (`element_paths`) and when (`value.variants`, each with `when` and `value`). A value
 may contain `{"$ref": id}` at any depth. `gated` limits a token to a campaign or a content tag.""",
@@ -120,6 +105,7 @@ def render_brand_schema_pages(kb: BrandKnowledgeBase) -> dict[str, str]:
     """Return the Markdown pages that explain the knowledge base, by name."""
     pages = {
         "overview": _render_brand_overview_page(kb),
+        "brand_rule": _render_rule_page(kb),
         **_STATIC_PAGES,
         "section_vocab": _render_section_types_page(kb),
         "predicate_registry": _render_rule_predicates_page(kb),
@@ -170,6 +156,26 @@ def _render_brand_overview_page(kb: BrandKnowledgeBase) -> str:
         "`rules/`, `tokens/`, `assets/`, `subtypes/` and `templates/` each have an `_index.json`; "
         "`groups/` has passages and relations, and `schema/` explains each entity."
     )
+
+
+def _render_rule_page(kb: BrandKnowledgeBase) -> str:
+    governance_types = kb.entities["registry"].get("governance_types", schema.GOVERNANCE_TYPES)
+    return f"""A rule (`rule_`) is one topic of one passage of the design bible.
+- `rule_text`, `intent`, `summary`; `doc_ref` and `group_id` name its passage
+- `rule_class` and `tags`: {" | ".join(schema.RULE_CLASSES)}
+- `selector`: `section_types` and `element_path`; `applies_when`: see predicate_registry
+- `audience`: {" | ".join(kb.audiences) or "this brand has none"}; \
+`content_types`: {" | ".join(schema.CONTENT_TYPES)}
+- `content_sub_type_ids`: the classes that it is limited to
+- `scope`: {" | ".join(schema.RULE_SCOPES)}; \
+`evaluation_scope`: {" | ".join(schema.EVALUATION_SCOPES)}
+- `hardness`: {" | ".join(schema.HARDNESS_LEVELS)}; `polarity`: {" | ".join(schema.POLARITIES)}
+- `constraint_type`, which types `effect`: {" | ".join(schema.CONSTRAINT_TYPES)}
+- `governance`: `gov_type` ({" | ".join(governance_types)}), \
+`verdict` ({" | ".join(schema.GOVERNANCE_VERDICTS)}),
+  `severity` ({" | ".join(schema.GOVERNANCE_SEVERITIES)}), \
+and the exact wording as `preferred_form`
+- `effect.forbidden_terms`: the words that a rule with the verdict `forbidden` bans"""
 
 
 def _render_section_types_page(kb: BrandKnowledgeBase) -> str:

@@ -77,6 +77,11 @@ class BrandKnowledgeBase:
         return _brand_source_path(self.name)
 
     @property
+    def audiences(self) -> Mapping[str, str]:
+        """The description of each audience that the brand has."""
+        return self.entities["registry"].get("audiences", {})
+
+    @property
     def counts(self) -> dict[str, int]:
         """The number of entities of each kind, by the kind's plural."""
         return {plural: len(self.entities[kind]) for kind, plural in ENTITY_PLURALS.items()}

@@ -28,6 +28,8 @@ def find_values_not_in_passage(entity: EntityData, passage: str) -> list[str]:
         text for text in _iter_verbatim_texts(entity) if to_plain_text(text) not in normalized
     ]
     if get_entity_id_prefix(entity) == "rule":
+        terms = iter_json_scalars(entity.get("effect", {}).get("forbidden_terms"))
+        missing += [t for t in terms if to_plain_text(t).casefold() not in normalized.casefold()]
         # A value with an underscore is an id, which a passage never contains.
         effect = [value for value in iter_json_scalars(entity.get("effect")) if "_" not in value]
         missing += _find_unstated_values(" ".join([entity["rule_text"], *effect]), passage)

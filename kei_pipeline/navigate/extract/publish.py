@@ -15,12 +15,12 @@ from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import remove_file, write_file
 from kei_pipeline.sources.brands.entities import EntityData, get_entity_id_prefix, iter_json_scalars
 from kei_pipeline.sources.brands.schema import (
-    CORE_REGISTRIES,
     ENTITY_FOLDERS,
     ENTITY_LIST_FILES,
     KIND_BY_ID_PREFIX,
     REGISTRIES_FILE,
 )
+from kei_pipeline.sources.brands.vocabulary import BrandVocabulary
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.workspace import Workspace, real_path
 
@@ -130,7 +130,7 @@ def render_brand_entity_files(
         ENTITY_LIST_FILES["template_group"]: format_json(assembled.with_prefix("tgr")),
         ENTITY_LIST_FILES["relation"]: format_json(assembled.relations),
         REGISTRIES_FILE: format_json(
-            _build_vocabulary_registries(assembled.brand, discovered_terms)
+            _build_vocabulary_registries(assembled, discovered_terms)
         ),
     }
 
@@ -174,13 +174,14 @@ def _hash_ignoring_line_endings(text: str) -> str:
 
 
 def _build_vocabulary_registries(
-    brand: str, discovered_terms: Mapping[str, Sequence[str]]
+    assembled: AssembledBrand, discovered_terms: Mapping[str, Sequence[str]]
 ) -> dict[str, Any]:
+    vocabulary = BrandVocabulary.from_texts(result.passage.text for result in assembled.passages)
     registries = {}
-    for name, core in CORE_REGISTRIES.items():
+    for name, core in vocabulary.registries.items():
         entry: dict[str, Any] = {"note": "proposed by extraction"}
-        if name == "section_types":
-            entry["brands"] = [brand]
+        if name in ("section_types", "audiences"):
+            entry["brands"] = [assembled.brand]
         discovered = dict.fromkeys(discovered_terms.get(name, ()), entry)
         registries[name] = {"core": core, "discovered": discovered}
     return registries

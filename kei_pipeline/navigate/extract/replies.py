@@ -3,14 +3,13 @@
 Fields with a fixed set of values are plain strings here, so that an unknown value causes a warning
 and the rest of the reply is kept.
 
-Class names and docstrings are sent to the model in the JSON schema. Like the prompts, they are part
-of the key of each cached reply.
+A request is about several passages, and the reply has one of these for each. The JSON schema is the
+model's only description of their shape. Like the prompts, it is part of each cached reply's key.
 """
 
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
-from pydantic.json_schema import GenerateJsonSchema
 
 
 class Named(BaseModel):
@@ -121,7 +120,7 @@ class Predicate(BaseModel):
 
 
 class Governance(BaseModel):
-    gov_type: str
+    gov_type: str | None = None
     verdict: str
     severity: str
     preferred_form: str | None = None
@@ -129,8 +128,6 @@ class Governance(BaseModel):
 
 
 class RuleReply(Named):
-    model_config = ConfigDict(title="Rule")
-
     rule_text: str
     summary: str | None = None
     intent: str | None = None
@@ -138,7 +135,7 @@ class RuleReply(Named):
     tags: list[str] | None = None
     selector: RuleSelector | None = None
     applies_when: list[Predicate] | None = None
-    audience: str | None = None
+    audience: list[str] | str | None = None
     content_types: list[str] | None = None
     content_sub_type_ids: list[str] | None = None
     scope: str | None = None
@@ -164,12 +161,13 @@ class Primitives(BaseModel):
 
 
 class Catalogue(BaseModel):
-    semantic_tokens: list[SemanticToken]
+    semantic_tokens: list[SemanticToken] = []
     assets: list[Asset] = []
     asset_groups: list[Group] = []
     classes: list[SubType] = []
     templates: list[Template] = []
     template_groups: list[Group] = []
+    audiences: list[str] = []
 
 
 class Rules(BaseModel):
@@ -177,8 +175,41 @@ class Rules(BaseModel):
     relations: list[Relation] = []
 
 
-class ReplySchemaGenerator(GenerateJsonSchema):
-    """Names `RuleReply` "Rule" in a schema's definitions, which its title alone does not do."""
+class PassageReply(BaseModel):
+    """The part of a reply that is about one passage. Its other keys depend on the stage."""
 
-    def normalize_name(self, name: str) -> str:
-        return super().normalize_name(name).removesuffix("Reply")
+    model_config = ConfigDict(extra="allow")
+
+    ref: str
+
+
+class BatchReply(BaseModel):
+    passages: list[PassageReply]
+
+
+def build_reply_schema(reply_model: type[BaseModel]) -> dict[str, Any]:
+    """Return a short JSON schema for a `BatchReply` whose passages are each a `reply_model`."""
+    passage = _shorten_schema(reply_model.model_json_schema())
+    definitions = passage.pop("$defs")
+    passage["properties"] = {"ref": {"type": "string"}} | passage["properties"]
+    passage["required"] = ["ref", *passage.get("required", ())]
+    return {
+        "type": "object",
+        "properties": {"passages": {"type": "array", "items": passage}},
+        "required": ["passages"],
+        "$defs": definitions,
+    }
+
+
+def _shorten_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Remove annotations, and the alternative of null: an optional key can be left out instead."""
+    short: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs"):
+            short[key] = {name: _shorten_schema(item) for name, item in value.items()}
+        elif key == "anyOf":
+            options = [_shorten_schema(item) for item in value if item != {"type": "null"}]
+            short |= options[0] if len(options) == 1 else {key: options}
+        elif key not in ("title", "description", "default"):
+            short[key] = value
+    return short

@@ -1,17 +1,18 @@
 """Ask a model about each passage, and turn its replies into validated entities.
 
 There are three stages: primitive tokens, then the catalogue of things that use them, and then the
-rules that refer to both. Each request is about one passage, so editing a passage costs three
-requests and does not change the answers about other passages.
+rules that refer to both. A request is about several passages, but each has its own answer, so
+editing a passage costs three requests and does not change the answers about other passages.
 """
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,7 +26,7 @@ from kei_pipeline.llm.providers import (
     StrongModel,
 )
 from kei_pipeline.navigate.extract import replies
-from kei_pipeline.navigate.extract.merge import merge_duplicate_design_tokens
+from kei_pipeline.navigate.extract.merge import MergedIds, merge_duplicate_design_tokens
 from kei_pipeline.navigate.extract.prompts import build_extraction_prompt
 from kei_pipeline.navigate.extract.record import (
     EXTRACTION_STAGES,
@@ -48,12 +49,16 @@ from kei_pipeline.sources.brands.entities import (
     get_entity_id_prefix,
 )
 from kei_pipeline.sources.brands.schema import (
-    CORE_REGISTRIES,
     KIND_BY_ID_PREFIX,
     NEW_TERM_PREFIX,
     REGISTRY_BY_FIELD,
 )
+from kei_pipeline.sources.brands.vocabulary import BrandVocabulary, is_health_care_term
 from kei_pipeline.sources.read_file import read_json
+
+# The rules of this much text fit well within a model's longest answer.
+_MAX_BATCH_CHARACTERS = 5000
+_MAX_BATCH_PASSAGES = 12
 
 _REPLY_MODELS: dict[str, type[BaseModel]] = {
     "primitives": replies.Primitives,
@@ -70,6 +75,16 @@ _ID_PREFIX_BY_REPLY_LIST = {
     "template_groups": "tgr",
     "rules": "rule",
 }
+
+
+@dataclass(frozen=True)
+class _BatchRequest:
+    request: CompletionRequest
+    doc_refs: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.request.name
 
 
 @dataclass(frozen=True)
@@ -90,29 +105,67 @@ class CachingModelClient:
         return provider if provider in TEXT_ONLY_PROVIDERS else self.model.name
 
     def ask(
-        self, requests: Sequence[CompletionRequest], reply_model: type[BaseModel]
-    ) -> list[ModelReply]:
-        """Return a reply per request. The `data` of an answered one is a `reply_model`."""
+        self, batches: Sequence[_BatchRequest], reply_model: type[BaseModel]
+    ) -> dict[str, ModelReply]:
+        """Return a reply per passage, by `doc_ref`. An answered one has a `reply_model` as data."""
         ask_one = partial(self._ask_one, reply_model=reply_model)
-        return parallel_map(ask_one, requests, self.concurrency, self.progress, attrgetter("name"))
+        results = parallel_map(ask_one, batches, self.concurrency, self.progress, attrgetter("name"))
+        return {doc_ref: reply for result in results for doc_ref, reply in result.items()}
 
-    def _ask_one(self, request: CompletionRequest, reply_model: type[BaseModel]) -> ModelReply:
-        cache_file = self.cache_dir / f"{digest(self.model.name, request.full_text)}.json"
+    def _ask_one(self, batch: _BatchRequest, reply_model: type[BaseModel]) -> dict[str, ModelReply]:
+        cache_file = self.cache_dir / f"{digest(self.model.name, batch.request.full_text)}.json"
         if not self.force:
-            with suppress(KeiError, ValidationError):  # the file is missing or damaged
-                cached = read_json(cache_file, cache_file.name)
-                return ModelReply("answered", data=reply_model.model_validate(cached))
-        (reply,) = self.model.ask([request])
+            with suppress(KeiError):  # the file is missing or damaged
+                cached = _split_reply(read_json(cache_file, cache_file.name), batch, reply_model)
+                if _are_all_answered(cached):
+                    return cached
+        (reply,) = self.model.ask([batch.request])
         if reply.status != "answered":
-            return reply
-        text = json.dumps(reply.data)
-        try:
-            data = reply_model.model_validate_json(text)
-        except ValidationError as error:
-            reason = f"the answer does not match the schema: {format_validation_error(error)}"
-            return ModelReply("failed", reason=reason)
-        write_file(cache_file, text)
-        return ModelReply("answered", data=data)
+            return dict.fromkeys(batch.doc_refs, reply)
+        by_passage = _split_reply(reply.data, batch, reply_model)
+        if _are_all_answered(by_passage):
+            write_file(cache_file, json.dumps(reply.data))
+        return by_passage
+
+
+def _split_reply(data: Any, batch: _BatchRequest, reply_model: type[BaseModel]) -> dict[str, ModelReply]:
+    """Validate the answer about each passage separately, so that a mistake costs only that one."""
+    try:
+        # Parsing from text also rejects what could not be saved, such as an unpaired surrogate.
+        parts = replies.BatchReply.model_validate_json(json.dumps(data)).passages
+    except ValidationError as error:
+        return dict.fromkeys(batch.doc_refs, _reject_answer(error))
+    by_passage = dict.fromkeys(batch.doc_refs, ModelReply("failed", reason="the answer leaves it out"))
+    for part in parts:
+        if part.ref in by_passage:
+            try:
+                answer = reply_model.model_validate(part.model_extra)
+                by_passage[part.ref] = ModelReply("answered", data=answer)
+            except ValidationError as error:
+                by_passage[part.ref] = _reject_answer(error)
+    return by_passage
+
+
+def _reject_answer(error: ValidationError) -> ModelReply:
+    reason = f"the answer does not match the schema: {format_validation_error(error)}"
+    return ModelReply("failed", reason=reason)
+
+
+def _are_all_answered(by_passage: Mapping[str, ModelReply]) -> bool:
+    return all(reply.status == "answered" for reply in by_passage.values())
+
+
+def _split_into_batches(passages: Sequence[BiblePassage]) -> list[list[BiblePassage]]:
+    """Group consecutive passages. One that is longer than the limit is a batch of its own."""
+    batches: list[list[BiblePassage]] = []
+    size = 0
+    for passage in passages:
+        size += len(passage.text)
+        if not batches or size > _MAX_BATCH_CHARACTERS or len(batches[-1]) == _MAX_BATCH_PASSAGES:
+            batches.append([])
+            size = len(passage.text)
+        batches[-1].append(passage)
+    return batches
 
 
 @dataclass
@@ -141,67 +194,74 @@ class ExtractionStageRunner:
         known = [entity for record in records for entity in record.iter_entities(*earlier_stages)]
         known_ids = {entity["id"] for entity in known}
         stale = [
-            (passage, record)
+            passage
             for passage, record in zip(self.passages, records, strict=True)
             if passage.doc_ref not in self.failures and self._is_stale(record, stage, known_ids)
         ]
-        requests = [self._build_request(stage, passage, record, known) for passage, record in stale]
+        requests = [self._build_request(stage, batch, known) for batch in _split_into_batches(stale)]
         taken = {e["id"] for record in records for e in record.iter_entities(*EXTRACTION_STAGES)}
         taken |= {record.whole_id for record in records}
-        model_replies = self.model.ask(requests, _REPLY_MODELS[stage])
-        for (passage, record), reply in zip(stale, model_replies, strict=True):
-            if reply.status == "pending":
+        for doc_ref, reply in self.model.ask(requests, _REPLY_MODELS[stage]).items():
+            if reply.status == "failed":
+                self.failures[doc_ref] = reply.reason
+            elif reply.status == "answered":
+                self._save_answer(stage, self._records[doc_ref], reply.data, known, taken)
+                self.extracted.append(doc_ref)
+            elif reply.reason not in self.pending:
                 self.pending.append(reply.reason)
-            elif reply.status == "failed":
-                self.failures[passage.doc_ref] = reply.reason
-            else:
-                self._save_answer(stage, record, reply.data, known_ids, taken)
-                self.extracted.append(passage.doc_ref)
 
     def _is_stale(self, record: PassageExtractionRecord, stage: str, known_ids: set[str]) -> bool:
         if self.model.force or not record.has_current_answer(stage):
             return True
         return not known_ids.issuperset(record.answers[stage].needs)
 
+    @cached_property
+    def _records(self) -> dict[str, PassageExtractionRecord]:
+        return {record.doc_ref: record for record in self.record.passages}
+
+    @cached_property
+    def _vocabulary(self) -> BrandVocabulary:
+        return BrandVocabulary.from_texts(passage.text for passage in self.passages)
+
     @property
     def _registries(self) -> dict[str, list[str]]:
-        discovered = self.record.discovered
-        return {name: [*core, *discovered.get(name, ())] for name, core in CORE_REGISTRIES.items()}
+        return {
+            name: list(dict.fromkeys([*core, *self.record.discovered.get(name, ())]))
+            for name, core in self._vocabulary.registries.items()
+        }
 
     def _build_request(
-        self,
-        stage: str,
-        passage: BiblePassage,
-        record: PassageExtractionRecord,
-        known: list[EntityData],
-    ) -> CompletionRequest:
-        # Among equal tokens, the prompt lists the passage's own, so that an edit to another
-        # passage cannot change which one the answer refers to.
-        own_ids = {entity["id"] for entity in record.iter_entities(*EXTRACTION_STAGES)}
-        tokens, _ = merge_duplicate_design_tokens(
-            [e for e in known if get_entity_id_prefix(e) == "tok"], own_ids
-        )
+        self, stage: str, batch: Sequence[BiblePassage], known: list[EntityData]
+    ) -> _BatchRequest:
+        doc_refs = [passage.doc_ref for passage in batch]
+        tokens, _ = _merge_known_tokens(known, [self._records[ref] for ref in doc_refs])
         listed = [
             *tokens,
             *(entity for entity in known if get_entity_id_prefix(entity) in ("ast", "sub")),
         ]
-        previous = list(record.iter_entities(stage))
-        return CompletionRequest(
-            build_extraction_prompt(stage, self.brand, passage, listed, previous, self._registries),
-            _REPLY_MODELS[stage].model_json_schema(schema_generator=replies.ReplySchemaGenerator),
-            f"{stage} {passage.doc_ref}",
+        previous = {ref: list(self._records[ref].iter_entities(stage)) for ref in doc_refs}
+        terms = {**self._registries, "gov_types": self._vocabulary.governance_types}
+        request = CompletionRequest(
+            build_extraction_prompt(stage, self.brand, batch, listed, previous, terms),
+            replies.build_reply_schema(_REPLY_MODELS[stage]),
+            f"{stage} {doc_refs[0]}" + (f" to {doc_refs[-1]}" if len(batch) > 1 else ""),
         )
+        return _BatchRequest(request, doc_refs)
 
     def _save_answer(
         self,
         stage: str,
         record: PassageExtractionRecord,
         reply: BaseModel,
-        known_ids: set[str],
+        known: list[EntityData],
         taken: set[str],
     ) -> None:
+        # Among equal tokens, an answer refers to the passage's own, so that it does not depend on
+        # the other passages of its batch.
+        _, own_token_ids = _merge_known_tokens(known, [record])
+        lists = replace_ids_in_json(reply.model_dump(exclude_none=True), own_token_ids)
         parser = _ExtractionReplyParser(self.brand, self._registries)
-        entities, relations = parser.parse(reply, list(record.iter_entities(stage)), taken)
+        entities, relations = parser.parse(lists, list(record.iter_entities(stage)), taken)
         discovered = self.record.discovered
         for registry, term in parser.new_terms:
             discovered[registry] = sorted({term, *discovered.get(registry, ())})
@@ -213,9 +273,18 @@ class ExtractionStageRunner:
             model=self.model.label,
             entities=entities,
             relations=relations,
-            needs=sorted(known_ids.intersection(references)),
+            needs=sorted({entity["id"] for entity in known}.intersection(references)),
             warnings=parser.warnings,
         )
+
+
+def _merge_known_tokens(
+    known: Sequence[EntityData], records: Sequence[PassageExtractionRecord]
+) -> tuple[list[EntityData], MergedIds]:
+    """Merge the equal tokens among known entities. Those of the given passages keep their ids."""
+    own_ids = {e["id"] for record in records for e in record.iter_entities(*EXTRACTION_STAGES)}
+    tokens = [entity for entity in known if get_entity_id_prefix(entity) == "tok"]
+    return merge_duplicate_design_tokens(tokens, own_ids)
 
 
 class _ExtractionReplyParser:
@@ -223,16 +292,17 @@ class _ExtractionReplyParser:
 
     def __init__(self, brand: str, registries: Mapping[str, Collection[str]]) -> None:
         self._brand = brand
-        self._registries = registries
+        self._registries = {name: list(terms) for name, terms in registries.items()}
         self.warnings: list[str] = []
         self.new_terms: list[tuple[str, str]] = []
         """A (registry, term) pair for each term that the reply adds with `other.`."""
 
     def parse(
-        self, reply: BaseModel, previous: Sequence[EntityData], taken: set[str]
+        self, lists: dict[str, Any], previous: Sequence[EntityData], taken: set[str]
     ) -> tuple[list[EntityData], list[EntityData]]:
         """Return the entities and the relations of a reply. New ids are added to `taken`."""
-        lists = reply.model_dump(exclude_none=True)
+        for name in lists.pop("audiences", ()):
+            self._check_term("audiences", NEW_TERM_PREFIX + name.removeprefix(NEW_TERM_PREFIX), name)
         relations = lists.pop("relations", [])
         entities = [e for name, items in lists.items() for e in self._parse_entities(name, items)]
         pairs = list(zip(entities, assign_stable_ids(entities, previous, taken), strict=True))
@@ -252,7 +322,7 @@ class _ExtractionReplyParser:
             if prefix == "tok":
                 entity["kind"] = "primitive" if list_name == "primitives" else "semantic"
                 entity["value"] = {"default": item["value"], "variants": entity.pop("variants", [])}
-            normalizer = BrandEntityNormalizer(self._brand, {}, entity_id)
+            normalizer = BrandEntityNormalizer(self._brand, self._registries, entity_id)
             try:
                 yield normalizer.normalize(KIND_BY_ID_PREFIX[prefix], entity)
             except KeiError as error:
@@ -280,7 +350,7 @@ class _ExtractionReplyParser:
         checked = dict(fields)
         if "selector" in fields:
             checked["selector"] = self._check_terms(fields["selector"], label)
-        for key, registry in REGISTRY_BY_FIELD.items():
+        for key, registry in (REGISTRY_BY_FIELD | {"audience": "audiences"}).items():
             if isinstance(fields.get(key), list):
                 terms = (self._check_term(registry, raw, label) for raw in fields[key])
                 checked[key] = list(filter(None, terms))
@@ -290,10 +360,11 @@ class _ExtractionReplyParser:
 
     def _check_term(self, registry: str, raw: str, label: str) -> str | None:
         term = make_entity_slug(raw.removeprefix(NEW_TERM_PREFIX))
-        if term in self._registries[registry]:
+        if term in self._registries[registry] or is_health_care_term(registry, term):
             return term
         if term and raw.startswith(NEW_TERM_PREFIX):
             self.new_terms.append((registry, term))
+            self._registries[registry].append(term)
             return term
         self.warnings.append(
             f"{label}: '{raw}' is not one of the registered {registry}, so it is dropped"

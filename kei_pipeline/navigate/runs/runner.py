@@ -9,6 +9,7 @@ from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase, list_brands, load_synced_brand
 from kei_pipeline.navigate.brand.overrides import load_applicable_overrides
 from kei_pipeline.navigate.copy_check import check_email_copy
+from kei_pipeline.navigate.facts.audiences import choose_audience
 from kei_pipeline.navigate.facts.email_plan import EmailPlan
 from kei_pipeline.navigate.facts.predicates import check_campaign_name
 from kei_pipeline.navigate.navigator import NavigationJob, Navigator
@@ -122,6 +123,7 @@ def navigate_without_saving(
     """Navigate a blueprint without saving anything and without holding a lock."""
     started = time.monotonic()
     blueprint = _apply_options_to_blueprint(blueprint, options)
+    blueprint, audience_warnings = choose_audience(kb, blueprint, options.audience)
     overrides, override_warnings = load_applicable_overrides(workspace, kb, blueprint)
     sections = _choose_blueprint_sections(blueprint, options.sections)
     job = NavigationJob(workspace, kb, blueprint, sections, options.model, options.progress)
@@ -137,6 +139,7 @@ def navigate_without_saving(
         seconds=time.monotonic() - started,
         warnings=(
             *brand_warnings,
+            *audience_warnings,
             *override_warnings,
             *check_campaign_name(plan),
             *output.warnings,
@@ -182,7 +185,6 @@ def _apply_options_to_blueprint(blueprint: Blueprint, options: NavigationOptions
     return replace(
         blueprint,
         sections=sections,
-        audience=options.audience or blueprint.audience,
         campaign=to_snake_case(options.campaign or "") or blueprint.campaign,
         content_tags=(*blueprint.content_tags, *map(to_snake_case, options.content_tags)),
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.sources.brands.entities import iter_json_strings
-from kei_pipeline.sources.brands.schema import AUDIENCES, CONTENT_TYPES, to_snake_case
+from kei_pipeline.sources.brands.schema import CONTENT_TYPES, to_snake_case
 from kei_pipeline.sources.read_file import list_visible_dir_entries, read_json
 from kei_pipeline.text.globs import find_matching_files, is_glob
 from kei_pipeline.workspace import Workspace
@@ -87,7 +87,7 @@ def read_blueprint(path: Path, display_path: str) -> Blueprint:
         summary=_get_field_as_text(data, "email_summary"),
         content_type=_get_enum_field(data, "content_type", CONTENT_TYPES, display_path) or "email",
         brand=_get_field_as_text(data, "brand") or None,
-        audience=_get_enum_field(data, "audience", AUDIENCES, display_path),
+        audience=to_snake_case(_get_field_as_text(data, "audience")) or None,
         campaign=to_snake_case(_get_field_as_text(data, "campaign")) or None,
         content_tags=_get_content_tags(data),
     )

@@ -1,7 +1,7 @@
 """Validate and normalize the entities of a brand, and find the references between them."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -10,6 +10,7 @@ from kei_pipeline.limits import MAX_DEPTH
 from kei_pipeline.notices import Notice
 from kei_pipeline.sources.brands import schema
 from kei_pipeline.sources.brands.schema import KIND_BY_ID_PREFIX, NEW_TERM_PREFIX, to_snake_case
+from kei_pipeline.sources.brands.vocabulary import is_health_care_term
 
 EntityData = dict[str, Any]
 """A rule, token, asset, class, template, group or relation, as it is in its JSON file."""
@@ -62,16 +63,26 @@ class BrandEntityNormalizer:
     raises `KeiError`.
     """
 
-    def __init__(self, brand: str, registries: Mapping[str, Any], path: str) -> None:
+    def __init__(self, brand: str, terms: Mapping[str, Iterable[str]], path: str) -> None:
         self.path = path
         """The file that errors and warnings name."""
         self.warnings: list[Notice] = []
-        self.registries = {
-            name: dict.fromkeys(core, "") | self._parse_registry(brand, registries.get(name))
-            for name, core in schema.CORE_REGISTRIES.items()
-        }
+        self.registries = {name: dict.fromkeys(known, "") for name, known in terms.items()}
         """The terms of each registry, each with its note."""
-        self._has_registries_file = bool(registries)
+        self._brand = brand
+        self._has_registries_file = False
+
+    def add_registries(self, registries: Mapping[str, Any]) -> None:
+        """Register the terms of a registries file that are available to the brand."""
+        for name, terms in self.registries.items():
+            terms |= self._parse_registry(name, registries.get(name))
+        self._has_registries_file |= bool(registries)
+
+    def add_new_audiences(self, raw: Any) -> None:
+        """Register the audiences that an entity adds, so that earlier entities can use them too."""
+        for name in iter_json_strings(raw, "audience"):
+            if name.startswith(NEW_TERM_PREFIX) or is_health_care_term("audiences", to_snake_case(name)):
+                self._register_term("audiences", name)
 
     def normalize(self, kind: str, raw: Any) -> EntityData:
         """Return a normalized copy of an entity."""
@@ -135,9 +146,18 @@ class BrandEntityNormalizer:
         self._normalize_choices(rule, _RULE_CHOICES)
         self._normalize_choices(rule.get("governance", {}), _GOVERNANCE_CHOICES)
         if "audience" in rule:
-            audiences = self._parse_string_list("audience", rule.pop("audience"))
-            audiences = self._filter_known("audience", audiences, schema.AUDIENCES)
+            self.add_new_audiences(rule)
+            names = self._parse_string_list("audience", rule.pop("audience"))
+            audiences = self._filter_known(
+                "audience",
+                [name.removeprefix(NEW_TERM_PREFIX) for name in names],
+                self.registries["audiences"],
+                f"; to add an audience, write '{NEW_TERM_PREFIX}' before its name",
+            )
             rule["audience"] = audiences[0] if len(audiences) == 1 else audiences
+        if isinstance(effect := rule.get("effect"), dict) and effect.get("forbidden_terms"):
+            terms = self._parse_string_list("forbidden_terms", effect["forbidden_terms"])
+            rule["effect"] = effect | {"forbidden_terms": terms}
         rule["content_types"] = self._filter_known(
             "content type", rule.get("content_types", []), schema.CONTENT_TYPES
         )
@@ -178,14 +198,14 @@ class BrandEntityNormalizer:
             else:
                 yield entity_id
 
-    def _filter_known(self, label: str, values: list[str], known: Collection[str]) -> list[str]:
+    def _filter_known(self, label: str, values: list[str], known: Collection[str], advice: str = "") -> list[str]:
         """Return the known values of a condition, and warn about the others.
 
         Without an unknown condition, a rule applies more widely. That is safer than hiding it.
         """
         for value in values:
             if to_snake_case(value) not in known:
-                self.warn(f"unknown {label} '{value}' is ignored{did_you_mean(value, known)}")
+                self.warn(f"unknown {label} '{value}' is ignored{did_you_mean(value, known) or advice}")
         return [value for value in map(to_snake_case, values) if value in known]
 
     def _normalize_choices(self, data: EntityData, choices: _Choices) -> None:
@@ -203,23 +223,26 @@ class BrandEntityNormalizer:
         """Add a term to a registry and return it. A new term without `other.` may be a typo."""
         terms = self.registries[registry]
         term = to_snake_case(raw.removeprefix(NEW_TERM_PREFIX))
-        if term not in terms and self._has_registries_file and not raw.startswith(NEW_TERM_PREFIX):
+        is_known = term in terms or is_health_care_term(registry, term)
+        if not is_known and self._has_registries_file and not raw.startswith(NEW_TERM_PREFIX):
             advice = did_you_mean(term, terms) or f"; to add it, write '{NEW_TERM_PREFIX}{term}'"
             self.warn(f"'{raw}' is not one of the registered {registry}{advice}")
         terms.setdefault(term, "")
         return term
 
-    def _parse_registry(self, brand: str, raw: Any) -> dict[str, str]:
+    def _parse_registry(self, name: str, raw: Any) -> dict[str, str]:
         """Return the terms of a registry that are available to a brand, each with its note."""
         registry = self._parse_object(raw or {}, "a registry")
-        terms = dict.fromkeys(self._parse_string_list("core", registry.get("core", [])), "")
+        core = self._parse_string_list("core", registry.get("core", []))
+        # Older files list the health-care terms as core terms, whatever the brand's trade.
+        terms = {to_snake_case(term): "" for term in core if not is_health_care_term(name, term)}
         discovered = registry.get("discovered", {})
         if not isinstance(discovered, dict):
             raise KeiError("'discovered' must be a JSON object", self.path)
         for term, raw_entry in discovered.items():
             entry = self._parse_object(raw_entry or {}, f"'{term}'")
-            if brand in self._parse_string_list("brands", entry.get("brands", [brand])):
-                terms[term] = str(entry.get("note", ""))
+            if self._brand in self._parse_string_list("brands", entry.get("brands", [self._brand])):
+                terms[to_snake_case(term)] = str(entry.get("note", ""))
         return terms
 
 

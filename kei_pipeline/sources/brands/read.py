@@ -41,6 +41,7 @@ from kei_pipeline.sources.brands.schema import (
     REGISTRIES_FILE,
     to_snake_case,
 )
+from kei_pipeline.sources.brands.vocabulary import BrandVocabulary
 from kei_pipeline.text.slugs import make_unique_name
 from kei_pipeline.text.tables import parse_json
 
@@ -74,8 +75,10 @@ class _BrandParser:
         self.files = files
         self.brand = PurePosixPath(source.path).name
         self.selector = Selector(when=(("brand", (self.brand,)),))
-        registries = self._parse_file(REGISTRIES_FILE, dict)
-        self.normalizer = BrandEntityNormalizer(self.brand, registries, self._path(REGISTRIES_FILE))
+        self.raw_entities = list(self._iter_raw_entities())
+        texts = [self._parse_file(BIBLE_FILE, dict), *(raw for kind, _, raw in self.raw_entities if kind in ("rule", "passage"))]
+        self.vocabulary = BrandVocabulary.from_texts(iter_json_strings(texts))
+        self.normalizer = BrandEntityNormalizer(self.brand, self.vocabulary.registries, self._path(REGISTRIES_FILE))
         self.entities: dict[str, dict[str, EntityData]] = {
             kind: {} for kind in (*ENTITY_FOLDERS, *ENTITY_LIST_FILES)
         }
@@ -83,7 +86,9 @@ class _BrandParser:
         self.path_by_id: dict[str, str] = {}
 
     def parse(self) -> ParsedSource:
-        for kind, file, raw in self._iter_raw_entities():
+        self.normalizer.add_registries(self._parse_file(REGISTRIES_FILE, dict))
+        self.normalizer.add_new_audiences([raw for _, _, raw in self.raw_entities])
+        for kind, file, raw in self.raw_entities:
             self._add_entity(kind, file, raw)
         self._add_bible_passages()
         self._check_references()
@@ -192,7 +197,13 @@ class _BrandParser:
             )
         for name, terms in self.normalizer.registries.items():
             yield BrandEntity(path, "registry", name, terms)
+        governance_types = dict.fromkeys(self._list_governance_types(), "")
+        yield BrandEntity(path, "registry", "governance_types", governance_types)
         yield BrandEntity(path, "graph", "graph", {"edges": self._parse_graph_edges()})
+
+    def _list_governance_types(self) -> list[str]:
+        used = iter_json_strings([r.get("governance") for r in self.entities["rule"].values()], "gov_type")
+        return [*self.vocabulary.governance_types, *used]
 
     def _parse_graph_edges(self) -> list[EntityData]:
         """Return the edges in the graph file. Malformed ones are skipped."""

@@ -16,7 +16,6 @@ PREDICATE_KINDS = (
     "background_group", "background_token", "theme", "content_tag", "campaign", "breakpoint",
     "adjacent_section_state", "position_in_email", "first_mention",
 )  # fmt: skip
-AUDIENCES = tuple(_PHARMA["audience_values"])
 CONTENT_TYPES = ("email", "banner", "social", "print", "web", "ppt")
 RULE_SCOPES = ("org_baseline", "brand", "campaign")
 EVALUATION_SCOPES = ("element", "sentence", "section", "email")
@@ -25,7 +24,8 @@ POLARITIES = ("must", "must_not", "should", "should_not", "may")
 CONSTRAINT_TYPES = (
     "binding", "cardinality", "ordering", "pairing", "exclusivity", "verbatim_content",
 )  # fmt: skip
-GOVERNANCE_TYPES = ("regulatory", "legal", "mlr_claim", "disclosure", "trademark")
+GENERAL_GOVERNANCE_TYPES = ("regulatory", "legal", "disclosure", "trademark")
+GOVERNANCE_TYPES = (*GENERAL_GOVERNANCE_TYPES, *_PHARMA["governance_types"])
 GOVERNANCE_VERDICTS = (
     "allowed", "forbidden", "allowed_with_disclosure", "requires_qualifier", "verbatim_only",
 )  # fmt: skip
@@ -39,10 +39,7 @@ ASSET_TYPES = (
 # Fields whose values come from a registry, which a brand can extend
 
 CORE_REGISTRIES = {
-    "section_types": (
-        "hero", "intro", *_PHARMA["section_types"], "cta", "callout", "chart", "top_matter",
-        "end_matter",
-    ),
+    "section_types": ("hero", "intro", "cta", "callout", "chart", "top_matter", "end_matter"),
     "relations": (
         "refines", "conflicts", "cross_reference", "cluster", "co_applies", "overrides",
         "mutually_exclusive", "depends_on",
@@ -53,8 +50,11 @@ CORE_REGISTRIES = {
         "border", "shadow", "ratio", "breakpoint", "alignment", "icon_style", "image_treatment",
         "motion",
     ),
+    "audiences": (),
 }  # fmt: skip
 """The terms that each registry contains for every brand."""
+HEALTH_CARE_TERMS: dict[str, list[str]] = _PHARMA["registries"]
+"""Further terms, by registry. Any other brand has only those of them that it uses."""
 NEW_TERM_PREFIX = "other."
 """A brand adds a term to a registry by writing it as `other.<name>`."""
 REGISTRY_BY_FIELD = {

@@ -69,25 +69,32 @@ EMPTY_ANSWER = {"primitives": [], "semantic_tokens": [], "rules": []}
 class Brand:
     """Builds the bible with scripted answers.
 
-    `answers` has the answer to each request, by a name such as `rules-colour-0`. `asked` lists the
-    requests of the last build.
+    `answers` has the answer about each passage, by a name such as `rules-colour-0`, or None to
+    leave it out. `asked` lists those names for the last build, and `prompts` its requests.
     """
 
     def __init__(self, project):
         self.project = project
         self.answers = deepcopy(ANSWERS)
-        self.asked = []
+        self.asked, self.prompts = [], []
         self.bible = project.write("bibles/acme.md", BIBLE)
 
     def build(self, *flags):
-        self.asked = []
+        self.asked, self.prompts = [], []
         model = ("--model", "folder:requests")
         while (built := self.project.json("brand", "build", self.bible, *model, *flags))["pending"]:
             for waiting in built["pending"]:
-                path, name = re.search(r"(requests/(.*)-\w{10}\.answer\.json)", waiting).groups()
-                self.asked.append(name)
-                self.project.write(path, json.dumps(self.answers.get(name, EMPTY_ANSWER)))
+                stem, stage = re.search(r"(requests/(\w+)-.*)\.answer\.json", waiting).groups()
+                self.prompts.append(self.project.read(f"{stem}.request.md"))
+                refs = re.findall(r'<passage ref="(.*)">', self.prompts[-1])
+                passages = [answer for ref in refs if (answer := self._answer(stage, ref))]
+                self.project.write(f"{stem}.answer.json", json.dumps({"passages": passages}))
         return built
+
+    def _answer(self, stage, ref):
+        self.asked.append(name := "-".join([stage, *re.findall(r"\w+", ref)]))
+        answer = self.answers.get(name, EMPTY_ANSWER)
+        return None if answer is None else {"ref": ref, **answer}
 
     def build_without_model(self, *flags):
         return self.project.json("brand", "build", self.bible, "--no-model", *flags)

@@ -30,7 +30,7 @@ def test_tokens_come_first_and_rules_bind_them(brand):
 
 def test_nothing_is_written_while_answers_are_pending(brand):
     output = brand.project.kei("brand", "build", brand.bible, "--model", "folder:requests").stdout
-    assert "acme: waiting for 3 answers;" in output
+    assert "acme: waiting for 1 answer;" in output
     assert not (brand.project.root / "brands").exists()
 
 

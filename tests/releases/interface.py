@@ -15,6 +15,7 @@ import click
 import kei_pipeline
 from kei_pipeline.cli.main import main
 from kei_pipeline.settings import SETTING_FIELDS
+from kei_pipeline.sources.brands.schema import HEALTH_CARE_TERMS
 from tests.support import Project
 
 PINNED = Path(__file__).with_name("interface.txt")
@@ -55,6 +56,8 @@ def list_commands(command=main, name="kei"):
             yield f"flag {name} {word}"
         for choice in getattr(parameter.type, "choices", ()):
             yield f"choice {name} {words[0]} {choice}"
+        if "--audience" in words:  # each brand adds its own, so click does not list the values
+            yield from (f"choice {name} --audience {v}" for v in HEALTH_CARE_TERMS["audiences"])
     if isinstance(command, click.Group):
         context = click.Context(command)
         for inner in command.list_commands(context):

@@ -132,6 +132,27 @@ def test_an_invalid_answer_loses_nothing_and_is_requested_again(brand):
     assert (brand.build()["whole"], brand.asked) == ([], ["rules-layout-0"])
 
 
+def test_a_passage_that_a_reply_leaves_out_costs_only_that_passage(brand):
+    brand.answers["rules-colour-1"] = None
+    built = brand.build()
+    assert built["whole"] == ["colour[1]"]
+    assert messages(built) == "colour[1] could not be extracted: the answer leaves it out"
+
+
+def test_passages_share_a_request_up_to_a_size(brand):
+    brand.edit("Never stack two quotes.", "Never stack two quotes. " * 300)
+    brand.build()
+    assert [prompt.count("<passage ref=") for prompt in brand.prompts] == [2, 1] * 3
+
+
+def test_an_answer_refers_to_its_own_copy_of_a_token_that_the_batch_lists_once(brand):
+    brand.edit("Never stack two quotes.", "Rules are #4A5D23.")
+    brand.answers["primitives-layout-0"]["primitives"].append(token("rule_green", "#4A5D23"))
+    brand.answers["rules-layout-0"]["rules"][1] = rule("rules", "Rules are #4A5D23.", **binding("rule.color", "tok_acme_moss"))
+    brand.build()
+    assert brand.read("build.json")["passages"][2]["answers"]["rules"]["needs"] == ["tok_acme_rule_green"]
+
+
 def test_an_unavailable_model_causes_one_warning(brand):
     built = brand.project.json("brand", "build", brand.bible, "--model", "qwen2.5:7b")
     assert built["rules"] == 3

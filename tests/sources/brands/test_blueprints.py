@@ -28,7 +28,6 @@ def test_sections_are_sorted_and_unknown_keys_are_ignored(project):
         ({"content_blueprint": [HERO, {"order": 2}]}, "content_blueprint[1] needs a 'section_id'"),
         ({"content_blueprint": [{"section_id": "hero"}]}, "('hero') needs an 'order'"),
         ({"content_blueprint": [HERO, HERO]}, "the section id 'hero' is used more than once"),
-        ({"content_blueprint": [HERO], "audience": "hpc"}, "unknown audience 'hpc'"),
     ],
 )
 def test_a_malformed_blueprint_is_reported(project, value, message):

@@ -98,8 +98,7 @@ def _add_navigator_tuning_flags(function: Callable[..., None]) -> Callable[..., 
 @click.option(
     "--audience",
     metavar="NAME",
-    help="The readers of the email: one of the brand's audiences."
-    "  [default: from the blueprint]",
+    help="The readers of the email: one of the brand's audiences.  [default: from the blueprint]",
 )
 @click.option(
     "--campaign",

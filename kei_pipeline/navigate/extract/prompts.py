@@ -153,7 +153,9 @@ def build_extraction_prompt(
             slugs = ", ".join(
                 entity["id"].partition(f"_{schema.to_snake_case(brand)}_")[2] for entity in entities
             )
-            parts.append(f"{passage.doc_ref} has been read before. Keep the slug of what remains: {slugs}")
+            parts.append(
+                f"{passage.doc_ref} has been read before. Keep the slug of what remains: {slugs}"
+            )
         parts.append(f'<passage ref="{passage.doc_ref}">\n{passage.text}\n</passage>')
     return "\n\n".join(parts)
 

@@ -129,9 +129,7 @@ def render_brand_entity_files(
         ENTITY_LIST_FILES["asset_group"]: format_json(assembled.with_prefix("agr")),
         ENTITY_LIST_FILES["template_group"]: format_json(assembled.with_prefix("tgr")),
         ENTITY_LIST_FILES["relation"]: format_json(assembled.relations),
-        REGISTRIES_FILE: format_json(
-            _build_vocabulary_registries(assembled, discovered_terms)
-        ),
+        REGISTRIES_FILE: format_json(_build_vocabulary_registries(assembled, discovered_terms)),
     }
 
 

@@ -109,7 +109,9 @@ class CachingModelClient:
     ) -> dict[str, ModelReply]:
         """Return a reply per passage, by `doc_ref`. An answered one has a `reply_model` as data."""
         ask_one = partial(self._ask_one, reply_model=reply_model)
-        results = parallel_map(ask_one, batches, self.concurrency, self.progress, attrgetter("name"))
+        results = parallel_map(
+            ask_one, batches, self.concurrency, self.progress, attrgetter("name")
+        )
         return {doc_ref: reply for result in results for doc_ref, reply in result.items()}
 
     def _ask_one(self, batch: _BatchRequest, reply_model: type[BaseModel]) -> dict[str, ModelReply]:
@@ -128,14 +130,18 @@ class CachingModelClient:
         return by_passage
 
 
-def _split_reply(data: Any, batch: _BatchRequest, reply_model: type[BaseModel]) -> dict[str, ModelReply]:
+def _split_reply(
+    data: Any, batch: _BatchRequest, reply_model: type[BaseModel]
+) -> dict[str, ModelReply]:
     """Validate the answer about each passage separately, so that a mistake costs only that one."""
     try:
         # Parsing from text also rejects what could not be saved, such as an unpaired surrogate.
         parts = replies.BatchReply.model_validate_json(json.dumps(data)).passages
     except ValidationError as error:
         return dict.fromkeys(batch.doc_refs, _reject_answer(error))
-    by_passage = dict.fromkeys(batch.doc_refs, ModelReply("failed", reason="the answer leaves it out"))
+    by_passage = dict.fromkeys(
+        batch.doc_refs, ModelReply("failed", reason="the answer leaves it out")
+    )
     for part in parts:
         if part.ref in by_passage:
             try:
@@ -198,7 +204,9 @@ class ExtractionStageRunner:
             for passage, record in zip(self.passages, records, strict=True)
             if passage.doc_ref not in self.failures and self._is_stale(record, stage, known_ids)
         ]
-        requests = [self._build_request(stage, batch, known) for batch in _split_into_batches(stale)]
+        requests = [
+            self._build_request(stage, batch, known) for batch in _split_into_batches(stale)
+        ]
         taken = {e["id"] for record in records for e in record.iter_entities(*EXTRACTION_STAGES)}
         taken |= {record.whole_id for record in records}
         for doc_ref, reply in self.model.ask(requests, _REPLY_MODELS[stage]).items():
@@ -302,7 +310,9 @@ class _ExtractionReplyParser:
     ) -> tuple[list[EntityData], list[EntityData]]:
         """Return the entities and the relations of a reply. New ids are added to `taken`."""
         for name in lists.pop("audiences", ()):
-            self._check_term("audiences", NEW_TERM_PREFIX + name.removeprefix(NEW_TERM_PREFIX), name)
+            self._check_term(
+                "audiences", NEW_TERM_PREFIX + name.removeprefix(NEW_TERM_PREFIX), name
+            )
         relations = lists.pop("relations", [])
         entities = [e for name, items in lists.items() for e in self._parse_entities(name, items)]
         pairs = list(zip(entities, assign_stable_ids(entities, previous, taken), strict=True))
@@ -360,9 +370,9 @@ class _ExtractionReplyParser:
 
     def _check_term(self, registry: str, raw: str, label: str) -> str | None:
         term = make_entity_slug(raw.removeprefix(NEW_TERM_PREFIX))
-        if term in self._registries[registry] or is_health_care_term(registry, term):
+        if term in self._registries[registry]:
             return term
-        if term and raw.startswith(NEW_TERM_PREFIX):
+        if term and (raw.startswith(NEW_TERM_PREFIX) or is_health_care_term(registry, term)):
             self.new_terms.append((registry, term))
             self._registries[registry].append(term)
             return term

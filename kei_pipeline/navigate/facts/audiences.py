@@ -22,7 +22,10 @@ def find_audiences(kb: BrandKnowledgeBase, blueprint: Blueprint) -> frozenset[st
         stated = _match_audience(kb, blueprint.audience)
         return frozenset({stated}) if stated else None
     copy = "\n".join(f"{s.headline}\n{s.copy}" for s in blueprint.sections)
-    in_summary = {*_infer_own_audiences(kb, blueprint.summary), *_infer_health_care_audiences(kb, blueprint.summary)}
+    in_summary = {
+        *_infer_own_audiences(kb, blueprint.summary),
+        *_infer_health_care_audiences(kb, blueprint.summary),
+    }
     return frozenset(in_summary or _infer_health_care_audiences(kb, copy)) or None
 
 

@@ -81,7 +81,9 @@ class BrandEntityNormalizer:
     def add_new_audiences(self, raw: Any) -> None:
         """Register the audiences that an entity adds, so that earlier entities can use them too."""
         for name in iter_json_strings(raw, "audience"):
-            if name.startswith(NEW_TERM_PREFIX) or is_health_care_term("audiences", to_snake_case(name)):
+            if name.startswith(NEW_TERM_PREFIX) or is_health_care_term(
+                "audiences", to_snake_case(name)
+            ):
                 self._register_term("audiences", name)
 
     def normalize(self, kind: str, raw: Any) -> EntityData:
@@ -198,14 +200,18 @@ class BrandEntityNormalizer:
             else:
                 yield entity_id
 
-    def _filter_known(self, label: str, values: list[str], known: Collection[str], advice: str = "") -> list[str]:
+    def _filter_known(
+        self, label: str, values: list[str], known: Collection[str], advice: str = ""
+    ) -> list[str]:
         """Return the known values of a condition, and warn about the others.
 
         Without an unknown condition, a rule applies more widely. That is safer than hiding it.
         """
         for value in values:
             if to_snake_case(value) not in known:
-                self.warn(f"unknown {label} '{value}' is ignored{did_you_mean(value, known) or advice}")
+                self.warn(
+                    f"unknown {label} '{value}' is ignored{did_you_mean(value, known) or advice}"
+                )
         return [value for value in map(to_snake_case, values) if value in known]
 
     def _normalize_choices(self, data: EntityData, choices: _Choices) -> None:

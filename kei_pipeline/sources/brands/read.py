@@ -76,9 +76,14 @@ class _BrandParser:
         self.brand = PurePosixPath(source.path).name
         self.selector = Selector(when=(("brand", (self.brand,)),))
         self.raw_entities = list(self._iter_raw_entities())
-        texts = [self._parse_file(BIBLE_FILE, dict), *(raw for kind, _, raw in self.raw_entities if kind in ("rule", "passage"))]
+        texts = [
+            self._parse_file(BIBLE_FILE, dict),
+            *(raw for kind, _, raw in self.raw_entities if kind in ("rule", "passage")),
+        ]
         self.vocabulary = BrandVocabulary.from_texts(iter_json_strings(texts))
-        self.normalizer = BrandEntityNormalizer(self.brand, self.vocabulary.registries, self._path(REGISTRIES_FILE))
+        self.normalizer = BrandEntityNormalizer(
+            self.brand, self.vocabulary.registries, self._path(REGISTRIES_FILE)
+        )
         self.entities: dict[str, dict[str, EntityData]] = {
             kind: {} for kind in (*ENTITY_FOLDERS, *ENTITY_LIST_FILES)
         }
@@ -202,7 +207,9 @@ class _BrandParser:
         yield BrandEntity(path, "graph", "graph", {"edges": self._parse_graph_edges()})
 
     def _list_governance_types(self) -> list[str]:
-        used = iter_json_strings([r.get("governance") for r in self.entities["rule"].values()], "gov_type")
+        used = iter_json_strings(
+            [r.get("governance") for r in self.entities["rule"].values()], "gov_type"
+        )
         return [*self.vocabulary.governance_types, *used]
 
     def _parse_graph_edges(self) -> list[EntityData]:

@@ -18,14 +18,18 @@ class BrandVocabulary:
     def from_texts(cls, texts: Iterable[str]) -> "BrandVocabulary":
         """Choose the vocabulary that fits a brand's passages or rules."""
         text = "\n".join(texts).lower()
-        signs = sum(bool(re.search(sign, text)) for sign in lexicon.load_toml("pharma")["brand_signs"])
+        signs = sum(
+            bool(re.search(sign, text)) for sign in lexicon.load_toml("pharma")["brand_signs"]
+        )
         return cls(is_health_care=signs >= _MIN_HEALTH_CARE_SIGNS)
 
     @property
     def registries(self) -> dict[str, tuple[str, ...]]:
         """The built-in terms of each registry."""
         extra = schema.HEALTH_CARE_TERMS if self.is_health_care else {}
-        return {name: (*core, *extra.get(name, ())) for name, core in schema.CORE_REGISTRIES.items()}
+        return {
+            name: (*core, *extra.get(name, ())) for name, core in schema.CORE_REGISTRIES.items()
+        }
 
     @property
     def governance_types(self) -> tuple[str, ...]:

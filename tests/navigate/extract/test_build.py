@@ -148,9 +148,13 @@ def test_passages_share_a_request_up_to_a_size(brand):
 def test_an_answer_refers_to_its_own_copy_of_a_token_that_the_batch_lists_once(brand):
     brand.edit("Never stack two quotes.", "Rules are #4A5D23.")
     brand.answers["primitives-layout-0"]["primitives"].append(token("rule_green", "#4A5D23"))
-    brand.answers["rules-layout-0"]["rules"][1] = rule("rules", "Rules are #4A5D23.", **binding("rule.color", "tok_acme_moss"))
+    brand.answers["rules-layout-0"]["rules"][1] = rule(
+        "rules", "Rules are #4A5D23.", **binding("rule.color", "tok_acme_moss")
+    )
     brand.build()
-    assert brand.read("build.json")["passages"][2]["answers"]["rules"]["needs"] == ["tok_acme_rule_green"]
+    assert brand.read("build.json")["passages"][2]["answers"]["rules"]["needs"] == [
+        "tok_acme_rule_green"
+    ]
 
 
 def test_an_unavailable_model_causes_one_warning(brand):

@@ -87,7 +87,12 @@ def test_a_rule_can_use_an_audience_that_a_later_rule_adds(project):
 def test_forbidden_terms_are_verified_against_the_passage(brand):
     brand.edit("Never stack two quotes.", "Never write Cheap or bargain.")
     brand.answers["rules-layout-0"]["rules"][1:] = [
-        rule(slug, "Never write Cheap or bargain.", effect={"forbidden_terms": terms}, governance={"verdict": "forbidden", "severity": "warn"})
+        rule(
+            slug,
+            "Never write Cheap or bargain.",
+            effect={"forbidden_terms": terms},
+            governance={"verdict": "forbidden", "severity": "warn"},
+        )
         for slug, terms in (("stated", ["cheap", "bargain"]), ("invented", "budget"))
     ]
     assert messages(brand.build()) == (

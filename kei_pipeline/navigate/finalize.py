@@ -1,13 +1,14 @@
 """The tool with which an agent submits a section's rules.
 
-It rejects an answer that has unknown ids, excludes a rule against the facts, or overlooks a rule.
+It rejects an answer that has unknown ids, excludes a hard rule against the facts, or overlooks a
+rule. It reports each rule that it moves.
 The tool's docstring and its rejection messages are sent to the model.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Literal
 
 from kei_pipeline.llm.types import ModelUsage
 from kei_pipeline.navigate.brand.conflicts import find_brand_rule_conflicts
@@ -21,11 +22,12 @@ from kei_pipeline.navigate.navigator import (
     DEFAULT_REASON,
     NavigationJob,
     NavigatorSectionOutput,
+    RuleMove,
     build_section_rule_pack,
     shorten_reason,
 )
 from kei_pipeline.navigate.tools import ModelTool, ToolCallError
-from kei_pipeline.records import JsonObject
+from kei_pipeline.records import JsonObject, Pack
 from kei_pipeline.sources.brands.blueprints import BlueprintSection
 
 _POSITIONAL_FACTS = ("adjacent_section_state", "position_in_email")
@@ -42,6 +44,14 @@ class SectionRuleSubmissionTool:
         self.output = NavigatorSectionOutput(section, None)
         self.tool = ModelTool.from_function(self.finalize_section_ruleset)
 
+    def list_mandatory_rules(self) -> dict[str, RuleApplicability]:
+        """Return the rules that the section gets whatever its agent submits, by id."""
+        return {
+            rule_id: verdict
+            for rule_id, verdict in self._evaluate_rules(()).items()
+            if verdict.answer != "no" and self._is_required(rule_id, verdict)
+        }
+
     def finalize_section_ruleset(
         self,
         targeted_rule_ids: list[str],
@@ -51,9 +61,10 @@ class SectionRuleSubmissionTool:
         rationale: dict[str, str] | None = None,
     ) -> dict[str, Any]:
         """Submit the section's rules, and finish. Every rule that selects one of its types, has no
-        selector, or depends on position must be included, or be in `excluded` with a reason that
-        the facts allow. `rationale` gives a reason for each rule id. If the call is rejected, fix
-        the problems and call again."""
+        selector, or depends on position must be included, or be in `excluded` with a reason. A hard
+        rule can be excluded only if the facts allow it. A mandatory rule that you omit is added.
+        `rationale` gives a reason for each rule id. If the call is rejected, fix the problems and
+        call again."""
         types = tuple(dict.fromkeys(section_type_mapping))
         included = [*dict.fromkeys(targeted_rule_ids), *dict.fromkeys(email_wide_rule_ids)]
         excluded = {rule_id: shorten_reason(why) for rule_id, why in (excluded or {}).items()}
@@ -77,14 +88,27 @@ class SectionRuleSubmissionTool:
         added = {
             r: f"mandatory: {why}" for r, why in to_add.items() if r not in displaced | disputed
         }
+        for_section = {r: why for r, why in added.items() if not verdicts[r].email_wide}
+        for_email = {r: why for r, why in added.items() if r not in for_section}
         pack = build_section_rule_pack(
             self._section.id,
-            explain(targeted_rule_ids),
-            explain(email_wide_rule_ids) | added | disputed,
+            explain(targeted_rule_ids) | for_section,
+            explain(email_wide_rule_ids) | for_email | disputed,
             excluded | displaced,
         )
-        self.output = replace(self.output, pack=pack, section_types=types, auto_included=(*added,))
-        return {"accepted": True, "auto_included_email_wide": list(added)}
+        moves = (
+            *(RuleMove(r, "omitted", "targeted", why) for r, why in for_section.items()),
+            *(RuleMove(r, "omitted", "email_wide", w) for r, w in (for_email | disputed).items()),
+            *(RuleMove(r, "omitted", "excluded", why) for r, why in displaced.items()),
+        )
+        self.output = replace(
+            self.output, pack=pack, section_types=types, auto_included=(*for_email,), moves=moves
+        )
+        return {
+            "accepted": True,
+            "auto_included_email_wide": list(for_email),
+            "moved_rules": [asdict(move) for move in moves],
+        }
 
     def build_output(
         self, error: str | None, usage: ModelUsage, stats: JsonObject
@@ -101,12 +125,9 @@ class SectionRuleSubmissionTool:
         }
 
     def _is_required(self, rule_id: str, verdict: RuleApplicability) -> bool:
-        """Return whether a rule is mandatory, or is a hard rule of the header or footer."""
+        """Return whether a rule is mandatory, or is hard and may apply to the whole email."""
         rule = self._kb.rules[rule_id]
-        has_section_types = bool(rule.selector.allowed("section_type"))
-        return is_mandatory_brand_rule(rule, self._plan) or (
-            rule.is_hard and verdict.email_wide and has_section_types
-        )
+        return is_mandatory_brand_rule(rule, self._plan) or (rule.is_hard and verdict.email_wide)
 
     def _check_form(
         self, included: list[str], excluded: Mapping[str, str], types: Collection[str]
@@ -131,8 +152,8 @@ class SectionRuleSubmissionTool:
         excluded: Collection[str],
         verdicts: Mapping[str, RuleApplicability],
     ) -> Iterator[str]:
-        """Allow a rule that applies to be excluded only for an included rule that it conflicts
-        with and does not outrank."""
+        """Allow a hard rule that applies to be excluded only for an included rule that it
+        conflicts with and does not outrank."""
         may_give_way = {
             rule_id
             for conflict in find_brand_rule_conflicts(self._kb, {*included, *excluded})
@@ -145,8 +166,8 @@ class SectionRuleSubmissionTool:
                 continue
             if self._is_required(rule_id, verdict):
                 yield f"{rule_id} is mandatory, and cannot be excluded"
-            elif verdict.answer == "yes":
-                yield f"{rule_id} cannot be excluded, because it applies: {verdict.reason}"
+            elif verdict.answer == "yes" and self._kb.rules[rule_id].is_hard:
+                yield f"hard rule {rule_id} must stay, because it applies: {verdict.reason}"
 
     def _check_coverage(self, omitted: Collection[str], types: Collection[str]) -> Iterator[str]:
         """Report the omitted rules that needed a decision. The blueprint's own types count too."""
@@ -181,6 +202,28 @@ class SectionRuleSubmissionTool:
         }
         disputed = {rule_id: to_add[rule_id] for rule_id, _ in rivals if rule_id not in displaced}
         return displaced, disputed
+
+
+def record_moves_between_sections(
+    outputs: Sequence[NavigatorSectionOutput],
+) -> Iterator[NavigatorSectionOutput]:
+    """Add a move for each targeted or excluded rule that another section has as email-wide."""
+    voters: dict[str, list[str]] = {}
+    for output in outputs:
+        for choice in output.pack.taken if output.pack else ():
+            if choice.shared:
+                voters.setdefault(choice.item, []).append(output.section.id)
+    for output in outputs:
+        moves = {move.id: move for move in output.moves}
+        pack = output.pack or Pack(output.section.id, ())
+        for choice in (*pack.taken, *pack.left_out):
+            if choice.item in voters and not choice.shared:
+                why = f"email-wide in {', '.join(voters[choice.item])}"
+                place: Literal["targeted", "excluded"]
+                place = "targeted" if choice in pack.taken else "excluded"
+                move = moves.get(choice.item, RuleMove(choice.item, place, "email_wide", why))
+                moves[choice.item] = replace(move, moved_to="email_wide", why=why)
+        yield replace(output, moves=tuple(moves.values()))
 
 
 def find_duplicate_names(names: Iterable[str]) -> list[str]:

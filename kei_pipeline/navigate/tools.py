@@ -56,6 +56,8 @@ class ModelTool:
     name: str
     description: str
     function: Callable[..., Any]
+    format_result: Callable[[Any], Any] | None = None
+    """If set, `call` passes the function's result through this."""
 
     @classmethod
     def from_function(cls, function: Callable[..., Any]) -> "ModelTool":
@@ -74,12 +76,13 @@ class ModelTool:
 
         arguments = {name: value for name, value in arguments.items() if value is not None}
         try:
-            return self._adapter.validate_python(arguments)
+            result = self._adapter.validate_python(arguments)
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise ToolCallError(f"bad arguments for {self.name}: {'; '.join(problems)}") from None
         except KeiError as error:
             raise ToolCallError(str(error)) from None
+        return self.format_result(result) if self.format_result else result
 
     @cached_property
     def _adapter(self) -> Any:

@@ -1,8 +1,8 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
-from kei_pipeline.navigate.finalize import SectionRuleSubmissionTool
+from kei_pipeline.navigate.finalize import SectionRuleSubmissionTool, record_moves_between_sections
 from kei_pipeline.navigate.navigator import (
     NavigationJob,
     NavigatorOutput,
@@ -14,7 +14,7 @@ from kei_pipeline.navigate.select import select_brand_rules
 from kei_pipeline.navigate.tools import ToolCallError
 from kei_pipeline.records import PackItemChoice
 from kei_pipeline.sources.brands.blueprints import read_blueprint
-from tests.navigate.fernway import rule, rule_slugs
+from tests.navigate.fernway import rule, rule_slugs, when
 
 
 def ids(*slugs):
@@ -71,6 +71,44 @@ def test_a_rejection_states_the_problem(job, change, message):
     with pytest.raises(ToolCallError, match=message):
         finalizer.tool.call(GOOD | change)
     assert finalizer.output.pack is None
+
+
+def test_a_rule_that_is_not_hard_can_be_excluded_with_a_reason(job):
+    finalizer = SectionRuleSubmissionTool(job, job.sections[2])
+    finalizer.tool.call(GOOD | {"email_wide_rule_ids": [], "excluded": excluding("friendly")})
+    assert PackItemChoice("rule_fernway_friendly", "not here") in finalizer.output.pack.left_out
+
+
+def test_a_hard_rule_that_may_apply_to_the_whole_email_cannot_be_excluded(fernway, job, load):
+    fernway.add(rule("sale_terms", "State the end date.", True, **when(campaign="spring_sale")))
+    finalizer = SectionRuleSubmissionTool(replace(job, kb=load()), job.sections[2])
+    assert finalizer.list_mandatory_rules()["rule_fernway_sale_terms"].answer == "unknown"
+    with pytest.raises(ToolCallError, match="sale_terms is mandatory"):
+        finalizer.tool.call(GOOD | {"excluded": excluding("sale_terms")})
+
+
+def test_each_move_is_reported(job):
+    def describe(moves):
+        return {m["id"].removeprefix("rule_fernway_"): (m["submitted_as"], m["moved_to"]) for m in moves}
+
+    offer, closing = (SectionRuleSubmissionTool(job, section) for section in job.sections[1:])
+    reply = offer.tool.call(
+        {
+            "targeted_rule_ids": ids("offer_terms", "left_aligned"),
+            "email_wide_rule_ids": [],
+            "section_type_mapping": [],
+            "excluded": excluding("friendly"),
+        }
+    )
+    added = {"icon_style": ("omitted", "targeted"), "footer_locked": ("omitted", "email_wide")}
+    assert describe(reply["moved_rules"]) == added
+    closing.tool.call(GOOD)
+    output, _ = record_moves_between_sections([offer.output, closing.output])
+    assert describe(map(asdict, output.moves)) == added | {
+        "left_aligned": ("targeted", "email_wide"),
+        "friendly": ("excluded", "email_wide"),
+    }
+    assert output.moves[-1].why == "email-wide in closing"
 
 
 def test_contradicting_mandatory_rules_are_not_both_forced_in(fernway, job, load):

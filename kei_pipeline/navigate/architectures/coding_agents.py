@@ -23,6 +23,8 @@ from kei_pipeline.navigate.architectures.runner import (
 )
 from kei_pipeline.navigate.brand.documents import format_json, render_brand_files
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
+from kei_pipeline.navigate.architectures.prompts import build_agent_prompt
+from kei_pipeline.navigate.facts.email_plan import EmailPlan
 from kei_pipeline.navigate.finalize import (
     find_duplicate_names,
     format_problem_with_names,
@@ -34,8 +36,6 @@ from kei_pipeline.navigate.navigator import (
     NavigatorOutput,
     NavigatorSectionOutput,
     build_section_rule_pack,
-    format_email_outline,
-    format_section_outline,
     shorten_reason,
 )
 from kei_pipeline.navigate.tools import ModelTool
@@ -153,8 +153,7 @@ def navigate_design_bible(job: NavigationJob, options: ArchitectureOptions) -> N
     converse = partial(client.converse, _render_design_bible_files(passages))
     runner = AgentRunner(converse, client.name, CostBudget(options.max_cost), max_turns)
     runner.trace.add("arch_e_config", "navigator", **config)
-    outlines = (format_section_outline(job.blueprint, section) for section in job.sections)
-    prompt = "\n\n".join([format_email_outline(job.blueprint), *outlines])
+    prompt = build_agent_prompt(EmailPlan(job.kb, job.blueprint), job.sections)
     finalizer = PassageSubmissionTool([section.id for section in job.sections], passages)
     error = None
     try:

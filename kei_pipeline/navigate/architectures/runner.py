@@ -18,17 +18,18 @@ from kei_pipeline.llm.conversation import (
 from kei_pipeline.llm.parallel import parallel_map
 from kei_pipeline.llm.types import ModelUsage
 from kei_pipeline.navigate.architectures.options import ArchitectureOptions
-from kei_pipeline.navigate.finalize import SectionRuleSubmissionTool
+from kei_pipeline.navigate.architectures.agent_tools import build_agent_tools
+from kei_pipeline.navigate.architectures.prompts import build_agent_prompt, build_agent_system_prompt
+from kei_pipeline.navigate.facts.email_plan import EmailPlan
+from kei_pipeline.navigate.finalize import SectionRuleSubmissionTool, record_moves_between_sections
 from kei_pipeline.navigate.navigator import (
     NavigationJob,
     NavigationTrace,
     NavigatorOutput,
     NavigatorSectionOutput,
-    build_navigator_system_prompt,
-    build_section_prompt,
     trace_file_stem,
 )
-from kei_pipeline.navigate.tools import ModelTool, ToolCallError, build_brand_tools
+from kei_pipeline.navigate.tools import ModelTool, ToolCallError
 from kei_pipeline.sources.brands.blueprints import BlueprintSection
 
 
@@ -106,8 +107,8 @@ class SectionNavigationTask:
     finalize: ModelTool
 
     def select_tools(self, names: str) -> list[ModelTool]:
-        """Return the tools with these space-separated names."""
-        return [self.tools[name] for name in names.split()]
+        """Return those of these space-separated tools that can run."""
+        return [self.tools[name] for name in names.split() if name in self.tools]
 
 
 def navigate_each_section(
@@ -123,15 +124,16 @@ def navigate_each_section(
     `stats` describes the whole run, and must have the key `model`.
     """
     budget = CostBudget(options.max_cost)
-    tools = build_brand_tools(job.workspace, job.kb)
-    instructions = build_navigator_system_prompt(job.kb)
+    plan = EmailPlan(job.kb, job.blueprint)
+    tools = build_agent_tools(job.workspace, plan)
+    instructions = build_agent_system_prompt(job.kb)
 
     def navigate(section: BlueprintSection) -> tuple[NavigatorSectionOutput, NavigationTrace]:
         runner = AgentRunner(converse, stats["model"], budget, options.max_turns)
         finalizer = SectionRuleSubmissionTool(job, section)
         error = None
         try:
-            prompt = build_section_prompt(job, section)
+            prompt = build_agent_prompt(plan, [section], finalizer.list_mandatory_rules())
             run_section(SectionNavigationTask(runner, instructions, prompt, tools, finalizer.tool))
         except KeiError as failure:
             error = str(failure)
@@ -144,7 +146,8 @@ def navigate_each_section(
     finally:
         budget.cancelled = True  # after an interrupt, this stops the threads that are still running
     traces = {trace_file_stem(output.section): trace for output, trace in results}
-    return NavigatorOutput(arch, tuple(output for output, _ in results), traces, stats)
+    outputs = record_moves_between_sections([output for output, _ in results])
+    return NavigatorOutput(arch, tuple(outputs), traces, stats)
 
 
 @dataclass

@@ -124,7 +124,11 @@ def _run_single_agent(task: SectionNavigationTask) -> None:
 def _run_orchestrator_agent(task: SectionNavigationTask) -> None:
     role = f"{task.instructions}\n\n{_ORCHESTRATOR_ROLE}"
     tools = task.select_tools("get_rules get_section_vocab describe_entity")
-    tools += [_make_ask_specialist_tool(task, name) for name in _SPECIALISTS]
+    tools += [
+        _make_ask_specialist_tool(task, name)
+        for name, (_, tool_names) in _SPECIALISTS.items()
+        if task.select_tools(tool_names)
+    ]
     task.runner.run("orchestrator", role, task.prompt, tools, task.finalize, _ORCHESTRATOR_TURNS)
 
 

@@ -14,6 +14,17 @@ VectorCollection = Literal["rule_summary", "rule_intent", "rule_text"]
 _KEY_BY_COLLECTION = {"rule_summary": "summary", "rule_intent": "intent", "rule_text": "rule_text"}
 
 
+def can_embed_rules(workspace: Workspace) -> bool:
+    """Return whether a server has the embedding model, which a search by meaning needs."""
+    from kei_pipeline.llm.ollama import connect_ollama
+
+    try:
+        with connect_ollama(workspace.settings.hosts, workspace.settings.embed_model):
+            return True
+    except ModelError:
+        return False
+
+
 def embed_brand_rules(
     workspace: Workspace, kb: BrandKnowledgeBase, progress: ProgressCallback = ignore_progress
 ) -> str:

@@ -76,6 +76,7 @@ class NavigationResult:
             ],
             "excluded_rules": [{"id": c.item, "why": c.reason} for c in pack.left_out],
             "auto_included_email_wide": list(output.auto_included),
+            "moved_rules": [asdict(move) for move in output.moves],
             "stats": {**output.stats, **asdict(output.usage)},
             "error": output.error,
         }

@@ -1,5 +1,6 @@
 """Architectures A to C, through pydantic-ai's real clients, against a scripted API."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -61,6 +62,47 @@ def test_a_rejected_answer_is_fixed_and_accepted(runs, api, arch, model, calls, 
     ]
     assert "rejected: include these" in api.asked[-1].results[-1]
     assert ("found by search" in api.asked[-1].text) == (arch != "a")
+
+
+@pytest.mark.parametrize(
+    ("summary", "flags", "audience"),
+    [
+        ("News.", ("--audience", "hcp"), "hcp\n"),
+        ("For healthcare professionals.", (), "hcp (inferred from the text)"),
+        ("News.", (), "unknown"),
+    ],
+)
+def test_the_prompt_has_the_audience_the_other_copy_and_the_mandatory_rules(
+    runs, api, summary, flags, audience
+):
+    plan = json.loads(runs.project.read("plan.json")) | {"email_summary": summary}
+    plan["content_blueprint"][1]["copy_outline"] = "Book a lane."
+    runs.project.write("plan.json", json.dumps(plan))
+    api.script = lambda asked: FINALIZE
+    runs.result("a", *LOCAL, "--sections", "hero", *flags)
+    prompt = api.asked[0].body["messages"][1]["content"]
+    assert f"Audience: {audience}" in prompt
+    assert "# Another section, for context: cta\nCopy: Book a lane." in prompt
+    assert "- rule_acme_palette: email-wide" in prompt.partition("# Mandatory rules")[2]
+
+
+def test_a_move_is_in_the_result(runs, api):
+    api.script = lambda asked: [("finalize_section_ruleset", make_ruleset(WIDE[1:]))]
+    (section,) = runs.result("a", *LOCAL, "--sections", "hero")["sections"]
+    moves = [(move["id"], move["moved_to"]) for move in section["moved_rules"]]
+    assert moves == [(WIDE[0], "email_wide")]
+
+
+@pytest.mark.parametrize("can_embed", [False, True])
+@pytest.mark.parametrize(("arch", "tool"), [("a", "vector_search"), ("b", "ask_vector_specialist")])
+def test_a_search_by_meaning_is_offered_only_if_it_can_run(
+    runs, api, monkeypatch, arch, tool, can_embed
+):
+    if can_embed:
+        monkeypatch.setenv("KEI_EMBED_MODEL", LOCAL_MODEL)
+    api.script = lambda asked: FINALIZE
+    runs.result(arch, *LOCAL, "--sections", "hero")
+    assert (tool in api.asked[0].tools) == can_embed
 
 
 def test_the_flags_reach_the_model(runs, api):

@@ -80,7 +80,7 @@ def test_a_rule_that_is_not_hard_can_be_excluded_with_a_reason(job):
 
 
 def test_a_hard_rule_that_may_apply_to_the_whole_email_cannot_be_excluded(fernway, job, load):
-    fernway.add(rule("sale_terms", "State the end date.", True, **when(campaign="spring_sale")))
+    fernway.add(rule("sale_terms", "State the end date.", True, **when(theme="festive")))
     finalizer = SectionRuleSubmissionTool(replace(job, kb=load()), job.sections[2])
     assert finalizer.list_mandatory_rules()["rule_fernway_sale_terms"].answer == "unknown"
     with pytest.raises(ToolCallError, match="sale_terms is mandatory"):

@@ -4,10 +4,12 @@ Every result stays in the conversation, and is paid for again in each later turn
 offers the same tools with their full results.
 """
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from kei_pipeline.navigate.brand.tokens import (
+    ResolvedDesignToken,
     resolve_rule_token_bindings,
     resolve_token_for_content_type,
 )
@@ -77,8 +79,19 @@ class _ResultShortener:
         )
         if rule not in self._kb.in_force:
             notes.append("not in force")
-        summary = collapse_whitespace(rule.facets.summary, _MAX_SUMMARY_LENGTH)
-        return f"{rule.id} [{'; '.join(notes)}] {summary}"
+        summary = re.sub(r"\w+", self._replace_token_id, rule.facets.summary)
+        return f"{rule.id} [{'; '.join(notes)}] {collapse_whitespace(summary, _MAX_SUMMARY_LENGTH)}"
+
+    def _replace_token_id(self, word: re.Match[str]) -> str:
+        """Replace a token's id with its value, if it has one plain value."""
+        if word[0] in self._kb.tokens:
+            resolved = self._resolve(word[0])
+            if isinstance(resolved.default, str) and not resolved.variants:
+                return resolved.default
+        return word[0]
+
+    def _resolve(self, token_id: str) -> ResolvedDesignToken:
+        return resolve_token_for_content_type(self._kb, token_id, self._plan.blueprint.content_type)
 
     def _shorten_full_rule(self, rule: Rule, entity: JsonObject) -> dict[str, Any]:
         values = [
@@ -91,8 +104,7 @@ class _ResultShortener:
         return _without({**entity, "effect": effect, "values": values}, _RULE_KEYS_SHOWN_OTHERWISE)
 
     def _shorten_token(self, token_id: str, row: JsonObject) -> dict[str, Any]:
-        content_type = self._plan.blueprint.content_type
-        resolved = resolve_token_for_content_type(self._kb, token_id, content_type)
+        resolved = self._resolve(token_id)
         shortened = _without(row, _UNRESOLVED_TOKEN_KEYS) | {"value": resolved.default}
         if not shortened.get("gated"):
             shortened.pop("gated", None)

@@ -15,7 +15,7 @@ def tools(fernway, load):
     fernway.add(
         token("house_font", "Avenir", token_type="font"),
         token("body_font", ref("house_font"), token_type="font", variants=in_email),
-        rule("font", "Use the body font. " * 30, **token_bindings(body__font="body_font")),
+        rule("font", f"Use {FONT}. " + "It reads well. " * 30, **token_bindings(body__font="body_font")),
     )
     blueprint = read_blueprint(fernway.project.root / "blueprints/bulbs.json", "bulbs.json")
     return build_agent_tools(fernway.project.workspace, EmailPlan(load(), blueprint))
@@ -40,6 +40,7 @@ def test_a_listed_rule_is_one_short_line(tools, fernway, load):
         ("search_tokens", {"query": "body_font", "k": 1}),
         ("get_entity", {"id": FONT}),
         ("get_entity", {"id": FONT_RULE}),
+        ("get_rules", {"ids": [FONT_RULE]}),
         ("get_rules", {"ids": [FONT_RULE], "view": "full"}),
     ],
 )

@@ -19,9 +19,16 @@ from tests.navigate.architectures.scripts import (
 
 pytest.importorskip("pydantic_ai")
 
+HARD = "rule_acme_claims"
 GEMINI = "gemini:gemini-3.8-flash"
 LOCAL = ("--model", LOCAL_MODEL)
 FINALIZE = [("finalize_section_ruleset", make_ruleset())]
+
+
+def add_hard_rule(runs):
+    rule = {"id": HARD, "rule_text": "Cite every claim.", "rule_class": "copy_editorial"}
+    rule |= {"hardness": "hard_constraint", "audience": "hcp"}
+    runs.project.write(f"brands/acme/rules/{HARD}.json", json.dumps(rule))
 
 
 def errors(result):
@@ -75,6 +82,7 @@ def test_a_rejected_answer_is_fixed_and_accepted(runs, api, arch, model, calls, 
 def test_the_prompt_has_the_audience_the_other_copy_and_the_mandatory_rules(
     runs, api, summary, flags, audience
 ):
+    add_hard_rule(runs)
     plan = json.loads(runs.project.read("plan.json")) | {"email_summary": summary}
     plan["content_blueprint"][1]["copy_outline"] = "Book a lane."
     runs.project.write("plan.json", json.dumps(plan))
@@ -83,14 +91,15 @@ def test_the_prompt_has_the_audience_the_other_copy_and_the_mandatory_rules(
     prompt = api.asked[0].body["messages"][1]["content"]
     assert f"Audience: {audience}" in prompt
     assert "# Another section, for context: cta\nCopy: Book a lane." in prompt
-    assert "- rule_acme_palette: email-wide" in prompt.partition("# Mandatory rules")[2]
+    assert f"- {HARD}: email-wide" in prompt.partition("# Mandatory rules")[2]
 
 
 def test_a_move_is_in_the_result(runs, api):
-    api.script = lambda asked: [("finalize_section_ruleset", make_ruleset(WIDE[1:]))]
+    add_hard_rule(runs)
+    api.script = lambda asked: FINALIZE
     (section,) = runs.result("a", *LOCAL, "--sections", "hero")["sections"]
     moves = [(move["id"], move["moved_to"]) for move in section["moved_rules"]]
-    assert moves == [(WIDE[0], "email_wide")]
+    assert moves == [(HARD, "email_wide")]
 
 
 @pytest.mark.parametrize("can_embed", [False, True])

@@ -89,7 +89,9 @@ def test_a_hard_rule_that_may_apply_to_the_whole_email_cannot_be_excluded(fernwa
 
 def test_each_move_is_reported(job):
     def describe(moves):
-        return {m["id"].removeprefix("rule_fernway_"): (m["submitted_as"], m["moved_to"]) for m in moves}
+        return {
+            m["id"].removeprefix("rule_fernway_"): (m["submitted_as"], m["moved_to"]) for m in moves
+        }
 
     offer, closing = (SectionRuleSubmissionTool(job, section) for section in job.sections[1:])
     reply = offer.tool.call(

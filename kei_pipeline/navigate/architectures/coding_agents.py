@@ -16,6 +16,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.agent_session import open_agent_client
 from kei_pipeline.llm.conversation import CostBudget
 from kei_pipeline.navigate.architectures.options import ArchitectureOptions
+from kei_pipeline.navigate.architectures.prompts import build_agent_prompt
 from kei_pipeline.navigate.architectures.runner import (
     AgentRunner,
     SectionNavigationTask,
@@ -23,7 +24,6 @@ from kei_pipeline.navigate.architectures.runner import (
 )
 from kei_pipeline.navigate.brand.documents import format_json, render_brand_files
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
-from kei_pipeline.navigate.architectures.prompts import build_agent_prompt
 from kei_pipeline.navigate.facts.email_plan import EmailPlan
 from kei_pipeline.navigate.finalize import (
     find_duplicate_names,

@@ -17,9 +17,12 @@ from kei_pipeline.llm.conversation import (
 )
 from kei_pipeline.llm.parallel import parallel_map
 from kei_pipeline.llm.types import ModelUsage
-from kei_pipeline.navigate.architectures.options import ArchitectureOptions
 from kei_pipeline.navigate.architectures.agent_tools import build_agent_tools
-from kei_pipeline.navigate.architectures.prompts import build_agent_prompt, build_agent_system_prompt
+from kei_pipeline.navigate.architectures.options import ArchitectureOptions
+from kei_pipeline.navigate.architectures.prompts import (
+    build_agent_prompt,
+    build_agent_system_prompt,
+)
 from kei_pipeline.navigate.facts.email_plan import EmailPlan
 from kei_pipeline.navigate.finalize import SectionRuleSubmissionTool, record_moves_between_sections
 from kei_pipeline.navigate.navigator import (

@@ -15,7 +15,11 @@ def tools(fernway, load):
     fernway.add(
         token("house_font", "Avenir", token_type="font"),
         token("body_font", ref("house_font"), token_type="font", variants=in_email),
-        rule("font", f"Use {FONT}. " + "It reads well. " * 30, **token_bindings(body__font="body_font")),
+        rule(
+            "font",
+            f"Use {FONT}. " + "It reads well. " * 30,
+            **token_bindings(body__font="body_font"),
+        ),
     )
     blueprint = read_blueprint(fernway.project.root / "blueprints/bulbs.json", "bulbs.json")
     return build_agent_tools(fernway.project.workspace, EmailPlan(load(), blueprint))

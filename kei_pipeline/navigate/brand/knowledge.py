@@ -11,7 +11,7 @@ from kei_pipeline.records import BrandEntity, JsonObject, Rule
 from kei_pipeline.sources.brands.entities import find_supersede_cycles
 from kei_pipeline.sources.brands.folders import BRANDS_DIR
 from kei_pipeline.sources.brands.rules import ACTIVE_STATUSES, build_brand_rule
-from kei_pipeline.sources.brands.schema import ENTITY_FOLDERS, ENTITY_LIST_FILES, to_snake_case
+from kei_pipeline.sources.brands.schema import ENTITY_FOLDERS, ENTITY_LIST_FILES, REGISTRIES_FILE, to_snake_case
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import load_brand_entities, load_sources
 
@@ -144,10 +144,11 @@ def load_synced_brand(
     error is raised.
     """
     path = _brand_source_path(name)
+    shared_paths = (BRANDS_DIR, f"{BRANDS_DIR}/{REGISTRIES_FILE}")
     warnings = tuple(
         warning
         for warning in sync_warnings
-        if f"{warning.path}/".startswith(f"{path}/") or warning.path == BRANDS_DIR
+        if f"{warning.path}/".startswith(f"{path}/") or warning.path in shared_paths
     )
     source = load_sources(store).get(path)
     errors = [warning for warning in warnings if not source or warning not in source.warnings]

@@ -43,9 +43,10 @@ from kei_pipeline.sources.brands.bibles import (
     read_bible,
     read_template_library,
 )
-from kei_pipeline.sources.brands.folders import BRANDS_DIR, read_brand_folder
+from kei_pipeline.sources.brands.folders import BRANDS_DIR, read_brand_folder, read_shared_registries
 from kei_pipeline.sources.brands.read import parse_brand_files
-from kei_pipeline.sources.brands.schema import ENTITY_FOLDERS, GRAPH_FILE, KIND_BY_ID_PREFIX
+from kei_pipeline.sources.brands.schema import ENTITY_FOLDERS, GRAPH_FILE, KIND_BY_ID_PREFIX, REGISTRIES_FILE
+from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.display import pluralize
 from kei_pipeline.workspace import Workspace
 
@@ -147,6 +148,8 @@ class _BrandBuilder:
         self.passages = read_bible(workspace.locate(files.bible), self.bible_path)
         self.folder = workspace.locate(f"{BRANDS_DIR}/{self.brand}")
         self.record = self._load_record()
+        self.shared_files = read_shared_registries(workspace)
+        self.registered = self._read_registered_terms()
         library = files.library or self._find_previous_library()
         self.library_path = workspace.relative(library) if library else ""
         self.library = (
@@ -165,7 +168,7 @@ class _BrandBuilder:
         assembled = assemble_brand_knowledge_base(
             self.brand, self.passages, self.record.passages, self.library, published_ids
         )
-        input_hash = digest(*(p.doc_ref + p.text for p in self.passages), repr(self.library))
+        input_hash = digest(*(p.doc_ref + p.text for p in self.passages), repr(self.library), *self.shared_files.values())
         if result.extracted or input_hash != self.record.inputs or not self.options.only_if_changed:
             result = self._publish(assembled, input_hash, result)
         return replace(
@@ -199,6 +202,14 @@ class _BrandBuilder:
                 passage.answers.pop("rules", None)
         return record
 
+    def _read_registered_terms(self) -> dict[str, list[str]]:
+        """Return the terms in the shared registries file and the brand's own, by registry."""
+        files, own = dict(self.shared_files), self.workspace.locate(self.folder / REGISTRIES_FILE)
+        if own.exists():
+            files[REGISTRIES_FILE] = read_text(own, self.workspace.relative(own))
+        entities = parse_brand_files(self.brand, files).entities
+        return {entity.id: list(entity.data) for entity in entities if entity.kind == "registry"}
+
     def _save_record(self) -> None:
         text = format_json(self.record.model_dump(exclude_defaults=True))
         write_file(self.folder / BUILD_RECORD_FILE, text)
@@ -215,7 +226,7 @@ class _BrandBuilder:
             concurrency=self.options.concurrency,
             progress=self.options.progress,
         )
-        stages = ExtractionStageRunner(self.brand, self.passages, self.record, model)
+        stages = ExtractionStageRunner(self.brand, self.passages, self.record, model, self.registered)
         stages.run()
         return BrandBuildResult(
             self.brand,
@@ -260,7 +271,7 @@ class _BrandBuilder:
             for name, text in read_brand_folder(self.workspace, self.folder).items()
             if name != GRAPH_FILE and not writer.is_obsolete(name)
         }
-        entities = parse_brand_files(self.brand, files).entities
+        entities = parse_brand_files(self.brand, files | self.shared_files).entities
         return render_derived_brand_files(BrandKnowledgeBase.from_entities(self.brand, entities))
 
     def _collect_warnings(self, assembled: AssembledBrand) -> Iterator[Notice]:

@@ -182,6 +182,8 @@ class ExtractionStageRunner:
     passages: Sequence[BiblePassage]
     record: BrandBuildRecord
     model: CachingModelClient
+    registered: Mapping[str, Collection[str]]
+    """The terms in the registries files, by registry."""
     extracted: list[str] = field(default_factory=list)
     """The `doc_ref` of the passage of each new answer."""
     failures: dict[str, str] = field(default_factory=dict)
@@ -234,7 +236,7 @@ class ExtractionStageRunner:
     @property
     def _registries(self) -> dict[str, list[str]]:
         return {
-            name: list(dict.fromkeys([*core, *self.record.discovered.get(name, ())]))
+            name: list(dict.fromkeys([*core, *self.record.discovered.get(name, ()), *self.registered[name]]))
             for name, core in self._vocabulary.registries.items()
         }
 

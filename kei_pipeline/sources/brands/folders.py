@@ -17,6 +17,7 @@ from kei_pipeline.sources.brands.schema import (
     INDEX_FILES,
     OVERRIDES_FILE,
     REGISTRIES_FILE,
+    SHARED_REGISTRIES_FILE,
 )
 from kei_pipeline.sources.read_file import (
     list_visible_dir_entries,
@@ -40,7 +41,7 @@ def scan_brand_folders(
         path = f"{BRANDS_DIR}/{entry.name}"
         try:
             if entry.is_dir() and (files := read_brand_folder(workspace, workspace.locate(path))):
-                text = json.dumps(files)
+                text = json.dumps(files | read_shared_registries(workspace))
                 yield SourceFile(path, "brand", entry.name, BRANDS_DIR, digest(text), text)
         except KeiError as error:
             on_error(error, path)
@@ -55,6 +56,13 @@ def read_brand_folder(workspace: Workspace, folder: Path) -> dict[str, str]:
         name: read_text(folder / name, f"{display_path}/{name}")
         for name in _list_brand_source_files(workspace, folder)
     }
+
+
+def read_shared_registries(workspace: Workspace) -> dict[str, str]:
+    """Return the registries file that all brands share, if any, as a further file of a brand."""
+    path = f"{BRANDS_DIR}/{REGISTRIES_FILE}"
+    file = workspace.locate(path)
+    return {SHARED_REGISTRIES_FILE: read_text(file, path)} if file.exists() else {}
 
 
 def read_importable_brand_files(workspace: Workspace, folder: Path) -> dict[str, bytes]:

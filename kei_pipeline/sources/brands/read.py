@@ -5,6 +5,7 @@ entity is also kept in full, for navigation.
 """
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
@@ -39,6 +40,7 @@ from kei_pipeline.sources.brands.schema import (
     ENTITY_LIST_FILES,
     GRAPH_FILE,
     REGISTRIES_FILE,
+    SHARED_REGISTRIES_FILE,
     to_snake_case,
 )
 from kei_pipeline.sources.brands.vocabulary import BrandVocabulary
@@ -91,7 +93,9 @@ class _BrandParser:
         self.path_by_id: dict[str, str] = {}
 
     def parse(self) -> ParsedSource:
-        self.normalizer.add_registries(self._parse_file(REGISTRIES_FILE, dict))
+        for file in (SHARED_REGISTRIES_FILE, REGISTRIES_FILE):
+            self.normalizer.path = self._path(file)
+            self.normalizer.add_registries(self._parse_file(file, dict))
         self.normalizer.add_new_audiences([raw for _, _, raw in self.raw_entities])
         for kind, file, raw in self.raw_entities:
             self._add_entity(kind, file, raw)
@@ -105,7 +109,7 @@ class _BrandParser:
         return ParsedSource(source, fragments, rules, entities=entities)
 
     def _path(self, file: str) -> str:
-        return f"{self.source.path}/{file}"
+        return posixpath.normpath(f"{self.source.path}/{file}")
 
     def _parse_file(self, file: str, expected: type) -> Any:
         """Parse a JSON file as a list or a dict. A missing file is empty."""

@@ -98,6 +98,8 @@ ENTITY_LIST_FILES = {
 """The file of each kind whose entities are stored together in a JSON array."""
 GRAPH_FILE = "graph/graph.json"
 REGISTRIES_FILE = "registries.json"
+SHARED_REGISTRIES_FILE = f"../{REGISTRIES_FILE}"
+"""It is in `brands/`, and is read for every brand."""
 BIBLE_FILE = "design_bible.json"
 OVERRIDES_FILE = "overrides.toml"
 

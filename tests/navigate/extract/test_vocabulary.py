@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from kei_pipeline.navigate.extract import build_brands
 from tests.navigate.extract.scripted import messages, rule
 
 HEALTH_CARE_WORDS = re.compile(r"hcp|patient|caregiver|efficacy|affordability|mlr_claim")
@@ -82,6 +83,42 @@ def test_a_rule_can_use_an_audience_that_a_later_rule_adds(project):
         project.write(f"brands/acme/rules/rule_acme_{name}.json", json.dumps(fields))
     output = project.kei("build").output
     assert re.findall(r"rule_acme_(.)\.json: unknown audience", output) == ["c"]
+
+
+def share(project, **discovered):
+    project.write("brands/registries.json", json.dumps({"audiences": {"discovered": discovered}}))
+
+
+def test_brands_share_a_registry_and_follow_its_changes(project):
+    for name in ("acme", "zinc"):
+        fields = {"rule_text": "Be brief.", "rule_class": "layout", "audience": "staff"}
+        project.write(f"brands/{name}/rules/rule_{name}_brief.json", json.dumps(fields))
+    for entry, warned in (({}, []), ({"brands": ["acme"]}, ["zinc"])):
+        share(project, staff=entry)
+        output = project.kei("build").output
+        assert re.findall(r"rule_(\w+)_brief\.json: unknown audience", output) == warned
+
+
+def test_a_build_offers_shared_terms_and_the_pipeline_follows_their_changes(brand):
+    share(brand.project, staff={})
+    brand.answers["rules-layout-0"]["rules"][0]["audience"] = "staff"
+    assert brand.build()["warnings"] == []
+    assert "audience (open: staff)" in brand.prompts[-1]
+    share(brand.project, staff={}, guests={})
+    (built,) = build_brands(brand.project.workspace)
+    assert built.written == ("brands/acme/schema/brand_rule.md",)
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"audiences": {"discovered": ["staff"]}}'])
+def test_an_invalid_shared_registry_is_named(brand, text):
+    brand.build()
+    navigate(brand.project)
+    brand.project.write("brands/registries.json", text)
+    output = brand.project.kei("navigate", "--blueprint", "plan.json", "--no-model").output
+    assert output.count("brands/registries.json") == 1
+    assert "its last valid version is used" in output
+    error = brand.project.kei("brand", "build", brand.bible, "--no-model", exit_code=2).stderr
+    assert "brands/registries.json" in error
 
 
 def test_forbidden_terms_are_verified_against_the_passage(brand):

@@ -11,7 +11,12 @@ from kei_pipeline.records import BrandEntity, JsonObject, Rule
 from kei_pipeline.sources.brands.entities import find_supersede_cycles
 from kei_pipeline.sources.brands.folders import BRANDS_DIR
 from kei_pipeline.sources.brands.rules import ACTIVE_STATUSES, build_brand_rule
-from kei_pipeline.sources.brands.schema import ENTITY_FOLDERS, ENTITY_LIST_FILES, REGISTRIES_FILE, to_snake_case
+from kei_pipeline.sources.brands.schema import (
+    ENTITY_FOLDERS,
+    ENTITY_LIST_FILES,
+    REGISTRIES_FILE,
+    to_snake_case,
+)
 from kei_pipeline.store import Store
 from kei_pipeline.store.rulebook import load_brand_entities, load_sources
 

@@ -43,9 +43,18 @@ from kei_pipeline.sources.brands.bibles import (
     read_bible,
     read_template_library,
 )
-from kei_pipeline.sources.brands.folders import BRANDS_DIR, read_brand_folder, read_shared_registries
+from kei_pipeline.sources.brands.folders import (
+    BRANDS_DIR,
+    read_brand_folder,
+    read_shared_registries,
+)
 from kei_pipeline.sources.brands.read import parse_brand_files
-from kei_pipeline.sources.brands.schema import ENTITY_FOLDERS, GRAPH_FILE, KIND_BY_ID_PREFIX, REGISTRIES_FILE
+from kei_pipeline.sources.brands.schema import (
+    ENTITY_FOLDERS,
+    GRAPH_FILE,
+    KIND_BY_ID_PREFIX,
+    REGISTRIES_FILE,
+)
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.display import pluralize
 from kei_pipeline.workspace import Workspace
@@ -168,7 +177,11 @@ class _BrandBuilder:
         assembled = assemble_brand_knowledge_base(
             self.brand, self.passages, self.record.passages, self.library, published_ids
         )
-        input_hash = digest(*(p.doc_ref + p.text for p in self.passages), repr(self.library), *self.shared_files.values())
+        input_hash = digest(
+            *(p.doc_ref + p.text for p in self.passages),
+            repr(self.library),
+            *self.shared_files.values(),
+        )
         if result.extracted or input_hash != self.record.inputs or not self.options.only_if_changed:
             result = self._publish(assembled, input_hash, result)
         return replace(
@@ -226,7 +239,9 @@ class _BrandBuilder:
             concurrency=self.options.concurrency,
             progress=self.options.progress,
         )
-        stages = ExtractionStageRunner(self.brand, self.passages, self.record, model, self.registered)
+        stages = ExtractionStageRunner(
+            self.brand, self.passages, self.record, model, self.registered
+        )
         stages.run()
         return BrandBuildResult(
             self.brand,

@@ -236,7 +236,11 @@ class ExtractionStageRunner:
     @property
     def _registries(self) -> dict[str, list[str]]:
         return {
-            name: list(dict.fromkeys([*core, *self.record.discovered.get(name, ()), *self.registered[name]]))
+            name: list(
+                dict.fromkeys(
+                    [*core, *self.record.discovered.get(name, ()), *self.registered[name]]
+                )
+            )
             for name, core in self._vocabulary.registries.items()
         }
 

@@ -34,7 +34,7 @@ from kei_pipeline.sources.brands.blueprints import (
     read_blueprint,
 )
 from kei_pipeline.sources.brands.folders import BRANDS_DIR
-from kei_pipeline.sources.brands.schema import to_snake_case
+from kei_pipeline.sources.brands.schema import REGISTRIES_FILE, to_snake_case
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.store import Store
 from kei_pipeline.store.navigation import delete_navigation_run, load_navigation_runs
@@ -157,7 +157,7 @@ def find_blueprint_brand(
     """
     warned_paths = (Path(warning.path or "").parts for warning in sync_warnings)
     unreadable = {parts[1] for parts in warned_paths if len(parts) > 1 and parts[0] == BRANDS_DIR}
-    brands = sorted({*list_brands(store), *unreadable})
+    brands = sorted({*list_brands(store), *unreadable} - {REGISTRIES_FILE})
     if stated := blueprint.brand:
         matches = [brand for brand in brands if brand.casefold() == stated.casefold()]
         return matches[0] if len(matches) == 1 else stated

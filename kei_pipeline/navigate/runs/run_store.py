@@ -15,6 +15,7 @@ from kei_pipeline.navigate.runs.brief import (
     is_unedited_design_brief,
     render_design_briefs,
 )
+from kei_pipeline.navigate.runs.brief_library import BriefFolders
 from kei_pipeline.navigate.runs.result import NavigationResult
 from kei_pipeline.outputs.filesystem import (
     make_state_dir,
@@ -60,7 +61,8 @@ def save_navigation_run(
 ) -> NavigationRun:
     """Write the result, briefs and traces to `out` or a new folder, and store the rule sets."""
     folder = workspace.locate(out) if out else _make_run_folder(workspace, result)
-    files = result.trace_files() | render_design_briefs(result)
+    folders = BriefFolders(run=folder, brand=workspace.absolute(result.plan.kb.source))
+    files = result.trace_files() | render_design_briefs(result, folders)
     files[RESULT_FILE] = format_json(result.as_json())
     for name in _find_unedited_trace_files(workspace, folder) - files.keys():
         remove_file(folder / name)

@@ -1,0 +1,191 @@
+"""Put a brand's ids, tags and element paths into words that a designer can read."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from textwrap import shorten
+from typing import Any
+
+from kei_pipeline import lexicon
+from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
+from kei_pipeline.navigate.brand.tokens import resolve_token_value
+from kei_pipeline.sources.brands.entities import iter_json_strings
+from kei_pipeline.sources.brands.schema import KIND_BY_ID_PREFIX
+
+_ENTITY_ID = re.compile(rf"\b(?:{'|'.join(KIND_BY_ID_PREFIX)})_[^\W_]+(?:-\w+)*_\w+(?:-\w+)*")
+_SNAKE_CASE = re.compile(r"[a-z0-9]+(?:_[a-z0-9]+)+")
+_WORD_OR_PATH = re.compile(r"\w+(?:\.\w+)*")
+_LITERAL = re.compile(  # text that a designer must copy exactly
+    r"""( "[^"\n]*" | “[^”\n]*”                      # a quotation
+        | \b\w+://\S+ | (?<![\w.+-])[\w.+-]+@\S+     # an address
+        | \{[^{}\n]*\} | \[\w+\] | %%\w+%%           # a merge field
+        )""",
+    re.VERBOSE,
+)
+_PARENTHESES = re.compile(r" ?\(([^()\n]+)\)")
+_HEADING = re.compile(r"^#+ +(.+)", re.MULTILINE)
+_MAX_TITLE_LENGTH = 70
+
+
+def capitalize_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+class BriefWording:
+    """The wording of one brand's briefs."""
+
+    def __init__(self, kb: BrandKnowledgeBase) -> None:
+        self._kb = kb
+        self._lexicon = lexicon.load_toml("brief")
+
+    def words(self, identifier: str) -> str:
+        """Return a tag, a path or the end of an id as words, spelled as the brand spells them."""
+        terms = self._lexicon["terms"]
+        text = terms.get(identifier) or identifier.removeprefix("other.").replace(".", "_")
+        for term in terms:
+            if "_" in term:
+                text = re.sub(rf"(?<![^_ ]){term}(?![^_ ])", terms[term], text)
+        text = " ".join(self._spellings.get(word, word) for word in text.split("_"))
+        acronym = lexicon.compile_named_regex("email", "acronym", re.NOFLAG)
+        return acronym.sub(lambda match: match[0].upper(), text)
+
+    def heading(self, identifier: str) -> str:
+        return capitalize_first(self.words(identifier))
+
+    def rule_class(self, name: str) -> str:
+        return str(self._lexicon["rule_classes"].get(name) or self.heading(name))
+
+    def title(self, item: str) -> str:
+        """Return the name of an entity, or of the passage that has this ref."""
+        if not (found := self._kb.find(item)):
+            return self._passage_titles.get(item) or self.heading(item.partition("[")[0])
+        kind, entity = found
+        if kind != "rule" and entity.get("name"):
+            return self.text(entity["name"])
+        slug = self._kb.short_id(item)
+        description = entity.get("summary") or entity.get("rule_text") or entity.get("description")
+        if description and not re.search(r"[^\W\d_]", slug):  # the id is only a number
+            return shorten(self.text(description), _MAX_TITLE_LENGTH, placeholder="…")
+        return self.heading(slug)
+
+    def value(self, value: Any) -> str:
+        if isinstance(value, dict):
+            if "unresolved_ref" in value:
+                return "not defined by the brand"
+            return ", ".join(f"{self.words(key)} {self.value(item)}" for key, item in value.items())
+        if isinstance(value, list):
+            return "; ".join(map(self.value, value))
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        text = "not set" if value is None else str(value)
+        if _SNAKE_CASE.fullmatch(text) and not _ENTITY_ID.fullmatch(text):
+            return self.words(text)
+        return self.text(text)
+
+    def variant_condition(self, when: Mapping[str, Any]) -> str:
+        """Return when a variant of a value applies, such as `on dark backgrounds`."""
+        phrases = []
+        for fact, value in when.items():
+            pattern, text = self._lexicon["variants"].get(fact), self.reason(self.value(value))
+            text = self._lexicon["terms"].get(text.lower(), text)
+            phrases.append(pattern.format(text) if pattern else f"for {self.words(fact)} {text}")
+        return " ".join(", ".join(phrases).split())
+
+    def text(self, text: str) -> str:
+        """Return the brand's own prose with words for the ids, tags and paths that it defines.
+
+        Any other name, such as `utm_source` or a file's, may have to be typed and is kept.
+        """
+        text = _PARENTHESES.sub(lambda m: "" if self._is_cross_reference(m[1]) else m[0], text)
+        return self._replace_identifiers(text, every_tag=False)
+
+    def reason(self, reason: str) -> str:
+        """Return a reason or message that kei or a model wrote, without kei's own terms."""
+        if reason in self._lexicon["obvious_reasons"]:
+            return ""
+        for phrase, plain in self._lexicon["reasons"].items():
+            reason = re.sub(rf"(^|[;:] |\bif ){phrase}\b", rf"\g<1>{plain}", reason)
+        reason = reason.replace(", which is unknown", "")
+        reason = re.sub(r"(?<=; )applies (only )?if ", "and if ", reason).replace("; and", " and")
+        return self._replace_identifiers(reason, every_tag=True)
+
+    def _replace_identifiers(self, text: str, *, every_tag: bool) -> str:
+        def replace(match: re.Match[str]) -> str:
+            word = match[0]
+            is_tag = _SNAKE_CASE.fullmatch(word) and (every_tag or word in self._vocabulary)
+            is_term = every_tag and word in self._lexicon["terms"]
+            return self.words(word) if is_tag or is_term or self._is_path(word) else word
+
+        parts = _LITERAL.split(text)
+        for n, part in enumerate(parts):
+            if n % 2 == 0:
+                parts[n] = _WORD_OR_PATH.sub(replace, _ENTITY_ID.sub(self._name_entity, part))
+            elif self._kb.find(part[1:-1]):
+                parts[n] = _ENTITY_ID.sub(self._name_entity, part[1:-1])
+        return "".join(parts)
+
+    def _name_entity(self, match: re.Match[str]) -> str:
+        entity_id, is_file = match[0], re.match(r"\.[a-z]", match.string[match.end() :])
+        if is_file or not self._kb.find(entity_id):
+            return entity_id if is_file else self.words(self._kb.short_id(entity_id))
+        # What replaces an id is not searched for ids again, because two names can form a cycle.
+        if entity_id in self._kb.tokens:
+            return self._without_entities.value(resolve_token_value(self._kb, entity_id).default)
+        _, entity = self._kb.find(entity_id) or ("", {})
+        name = entity.get("name") or self.heading(self._kb.short_id(entity_id))
+        return f"“{name}”" if entity_id in self._kb.rules else str(name)
+
+    @cached_property
+    def _without_entities(self) -> "BriefWording":
+        return _WordingWithoutEntities(self._kb)
+
+    def _is_cross_reference(self, text: str) -> bool:
+        """Return whether text only lists element paths, whose values a rule's card shows."""
+        return all(map(self._is_path, re.split(r" ?[,;/] ?", text)))
+
+    def _is_path(self, word: str) -> bool:
+        """Return whether a word is an element path, and not a file, a domain or a number."""
+        first, *rest = word.split(".")
+        is_dotted_name = bool(rest) and first[:1].isalpha() and _WORD_OR_PATH.fullmatch(word)
+        return bool(is_dotted_name) and self._vocabulary.issuperset((first, rest[-1]))
+
+    @cached_property
+    def _vocabulary(self) -> frozenset[str]:
+        """The tags that the brand defines, and the parts of its element paths."""
+        names = [*self._lexicon["terms"], *self._kb.section_types, *self._iter_defined_names()]
+        return frozenset(part for name in names for part in name.split("."))
+
+    def _iter_defined_names(self) -> Iterator[str]:
+        for rule in self._kb.rules.values():
+            yield rule.facets.element_path
+            yield from (str(item["element_path"]) for item in rule.facets.assignments)
+            for fact, values in rule.selector.when:
+                yield from (fact, *values)
+        for token in self._kb.tokens.values():
+            yield from iter_json_strings([token.get("key"), token.get("element_paths")])
+            yield from filter(_SNAKE_CASE.fullmatch, iter_json_strings(token["value"]))
+        for entity in (*self._kb.assets.values(), *self._kb.templates.values()):
+            yield from iter_json_strings(entity.get("usage_conditions"))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """The words that the rules never write in lower case, such as names, by lower case."""
+        text = "\n".join(rule.statement for rule in self._kb.rules.values())
+        lower_case = set(re.findall(r"(?<![\w.])[a-z]+(?!\w)", text))
+        inside_sentence = re.findall(r"(?<=[a-z,] )[A-Z][A-Za-z]+\b", text)
+        return {word.lower(): word for word in inside_sentence if word.lower() not in lower_case}
+
+    @cached_property
+    def _passage_titles(self) -> dict[str, str]:
+        return {
+            passage["doc_ref"]: heading[1].strip("# *")
+            for passage in self._kb.passages.values()
+            if "doc_ref" in passage and (heading := _HEADING.search(passage.get("original_text", "")))
+        }
+
+
+class _WordingWithoutEntities(BriefWording):
+    """Spells out an id instead of looking it up."""
+
+    def _name_entity(self, match: re.Match[str]) -> str:
+        return self.words(self._kb.short_id(match[0]))

@@ -6,6 +6,7 @@ A brief shows titles instead of ids, and literal values instead of tokens.
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -34,6 +35,7 @@ BRIEF_FILES = {"brief.html": "<!doctype html>\n", "brief.md": ""}
 """The name of each brief, with the text that must come before kei's marker."""
 
 _MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|]|(?<!\w)_|_(?!\w))")
+_TABLE_DIVIDER = re.compile(r"[|: ]*-[-|: ]*")
 _PLACE_TITLES = {
     HEADER_AND_FOOTER: "Both",
     frozenset({"top_matter"}): "Header",
@@ -230,8 +232,22 @@ def _load_brief_templates() -> "Environment":
     environment.filters |= {
         "with_swatches": _add_html_colour_swatches,
         "escape_markdown": _escape_markdown,
+        "split_tables": _split_tables,
     }
     return environment
+
+
+def _split_tables(text: str) -> list[str | list[list[str]]]:
+    """Split text into prose and Markdown tables. A table is a list of rows, its heading first."""
+    blocks: list[str | list[list[str]]] = []
+    for is_table, group in groupby(text.splitlines(), lambda line: line.lstrip().startswith("|")):
+        lines = [line.strip() for line in group]
+        if is_table and len(lines) > 1 and _TABLE_DIVIDER.fullmatch(lines[1]):
+            rows = (re.split(r"(?<!\\)\|", line[1:].removesuffix("|")) for line in (lines[0], *lines[2:]))
+            blocks.append([[cell.strip().replace("\\|", "|") for cell in row] for row in rows])
+        elif prose := "\n".join(lines).strip():
+            blocks.append(prose)
+    return blocks
 
 
 def _add_html_colour_swatches(text: str) -> str:

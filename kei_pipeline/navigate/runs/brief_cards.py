@@ -151,6 +151,8 @@ class BriefCardBuilder:
     def _list_style_values(self, section_id: str | None, rule: Rule) -> list[BriefStyleValue]:
         plan = self._result.plan
         facts = {("audience", name) for name in plan.audiences or ()}
+        # Wherever a rule applies, its own conditions hold.
+        facts |= {(fact, allowed[0]) for fact, allowed in rule.selector.when if len(allowed) == 1}
         if section_id:
             groups = plan.sections[section_id].background.groups
             facts |= {("background_group", name) for name in groups}
@@ -171,7 +173,7 @@ class BriefCardBuilder:
         notes, conditions = [], []
         for variant in binding.get("variants", ()):
             when = variant["when"] if isinstance(variant["when"], dict) else {"": variant["when"]}
-            text, case = wording.value(variant["value"]), wording.variant_condition(when)
+            text, case = self._format_value(variant, "value"), wording.variant_condition(when)
             if when and {(fact, str(value)) for fact, value in when.items()} <= facts:
                 return BriefStyleValue(label, text, (case,), is_chosen=True)
             if variant["value"] != binding["default"]:
@@ -180,7 +182,12 @@ class BriefCardBuilder:
         # If only the background matters and no variant matches it, the facts select the default.
         knows_background = any(fact == "background_group" for fact, _ in facts)
         is_chosen = knows_background and set(conditions) == {("background_group",)}
-        return BriefStyleValue(label, wording.value(binding["default"]), tuple(notes), is_chosen)
+        default = self._format_value(binding, "default")
+        return BriefStyleValue(label, default, () if is_chosen else tuple(notes), is_chosen)
+
+    def _format_value(self, entry: JsonObject, key: str) -> str:
+        text, solid = self._wording.value(entry[key]), entry.get("colour_on_white")
+        return f"{text} ({solid} on white)" if solid else text
 
 
 def _sort_cards(cards: Iterable[BriefRuleCard]) -> list[BriefRuleCard]:

@@ -95,11 +95,12 @@ def _build_library_item(
     group = kb.entities[f"{kind}_group"].get(entity.get("group_id", ""), {})
     its_class = kb.subtypes.get(entity.get("instance_of", ""), {})
     places = entity.get("fills_section_types") or its_class.get("fills_section_types")
+    description = entity.get("description", "")
     return BriefLibraryItem(
         id=entity["id"],
         kind=kind,
         name=wording.title(entity["id"]),
-        description=wording.text(entity.get("description", "")),
+        description="" if description == entity.get("name") else wording.text(description),
         is_approved=is_approved,
         link=link if is_approved else "",
         file=file.partition("?")[0].rpartition("/")[2] if link else file,

@@ -1,14 +1,14 @@
 """Put a brand's ids, tags and element paths into words that a designer can read."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from textwrap import shorten
 from typing import Any
 
 from kei_pipeline import lexicon
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
-from kei_pipeline.navigate.brand.tokens import resolve_token_value
+from kei_pipeline.navigate.brand.tokens import resolve_token_for_content_type
 from kei_pipeline.sources.brands.entities import iter_json_strings
 from kei_pipeline.sources.brands.schema import KIND_BY_ID_PREFIX
 
@@ -46,6 +46,8 @@ class BriefWording:
             if "_" in term:
                 text = re.sub(rf"(?<![^_ ]){term}(?![^_ ])", terms[term], text)
         text = " ".join(self._spellings.get(word, word) for word in text.split("_"))
+        if " " in text and self._prose.count(text.title()) > self._prose.count(text):
+            text = text.title()  # a name, such as a campaign's
         acronym = lexicon.compile_named_regex("email", "acronym", re.NOFLAG)
         return acronym.sub(lambda match: match[0].upper(), text)
 
@@ -69,25 +71,13 @@ class BriefWording:
         return self.heading(slug)
 
     def value(self, value: Any) -> str:
-        if isinstance(value, dict):
-            if "unresolved_ref" in value:
-                return "not defined by the brand"
-            return ", ".join(f"{self.words(key)} {self.value(item)}" for key, item in value.items())
-        if isinstance(value, list):
-            return "; ".join(map(self.value, value))
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        text = "not set" if value is None else str(value)
-        if _SNAKE_CASE.fullmatch(text) and not _ENTITY_ID.fullmatch(text):
-            return self.words(text)
-        return self.text(text)
+        return self._format_value(value, self.text)
 
     def variant_condition(self, when: Mapping[str, Any]) -> str:
         """Return when a variant of a value applies, such as `on dark backgrounds`."""
         phrases = []
         for fact, value in when.items():
             pattern, text = self._lexicon["variants"].get(fact), self.reason(self.value(value))
-            text = self._lexicon["terms"].get(text.lower(), text)
             phrases.append(pattern.format(text) if pattern else f"for {self.words(fact)} {text}")
         return " ".join(", ".join(phrases).split())
 
@@ -109,11 +99,25 @@ class BriefWording:
         reason = re.sub(r"(?<=; )applies (only )?if ", "and if ", reason).replace("; and", " and")
         return self._replace_identifiers(reason, every_tag=True)
 
+    def _format_value(self, value: Any, format_text: Callable[[str], str]) -> str:
+        if isinstance(value, dict):
+            if "unresolved_ref" in value:
+                return "not defined by the brand"
+            items = ((key, self._format_value(item, format_text)) for key, item in value.items())
+            return ", ".join(f"{self.words(key)} {text}" for key, text in items)
+        if isinstance(value, list):
+            return "; ".join(self._format_value(item, format_text) for item in value)
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        text = "not set" if value is None else str(value)
+        is_tag = _SNAKE_CASE.fullmatch(text) and not _ENTITY_ID.fullmatch(text)
+        return self.words(text) if is_tag else format_text(text)
+
     def _replace_identifiers(self, text: str, *, every_tag: bool) -> str:
         def replace(match: re.Match[str]) -> str:
             word = match[0]
             is_tag = _SNAKE_CASE.fullmatch(word) and (every_tag or word in self._vocabulary)
-            is_term = every_tag and word in self._lexicon["terms"]
+            is_term = every_tag and word in self._vocabulary
             return self.words(word) if is_tag or is_term or self._is_path(word) else word
 
         parts = _LITERAL.split(text)
@@ -125,19 +129,20 @@ class BriefWording:
         return "".join(parts)
 
     def _name_entity(self, match: re.Match[str]) -> str:
-        entity_id, is_file = match[0], re.match(r"\.[a-z]", match.string[match.end() :])
-        if is_file or not self._kb.find(entity_id):
-            return entity_id if is_file else self.words(self._kb.short_id(entity_id))
-        # What replaces an id is not searched for ids again, because two names can form a cycle.
-        if entity_id in self._kb.tokens:
-            return self._without_entities.value(resolve_token_value(self._kb, entity_id).default)
-        _, entity = self._kb.find(entity_id) or ("", {})
-        name = entity.get("name") or self.heading(self._kb.short_id(entity_id))
-        return f"“{name}”" if entity_id in self._kb.rules else str(name)
+        """Return a token's value or an entity's name. An id that starts a file name is kept."""
+        entity_id = match[0]
+        if re.match(r"\.[a-z]", match.string[match.end() :]):
+            return entity_id
+        kind, entity = self._kb.find(entity_id) or ("", {})
+        if kind == "token":
+            value = resolve_token_for_content_type(self._kb, entity_id).default
+            return self._format_value(value, self._spell_out_ids)
+        name = self._spell_out_ids(entity.get("name") or entity_id)
+        return f"“{capitalize_first(name)}”" if kind == "rule" else name
 
-    @cached_property
-    def _without_entities(self) -> "BriefWording":
-        return _WordingWithoutEntities(self._kb)
+    def _spell_out_ids(self, text: str) -> str:
+        """Replace ids without looking them up, which could lead in a circle."""
+        return _ENTITY_ID.sub(lambda match: self.words(self._kb.short_id(match[0])), text)
 
     def _is_cross_reference(self, text: str) -> bool:
         """Return whether text only lists element paths, whose values a rule's card shows."""
@@ -168,11 +173,14 @@ class BriefWording:
             yield from iter_json_strings(entity.get("usage_conditions"))
 
     @cached_property
+    def _prose(self) -> str:
+        return "\n".join(rule.statement for rule in self._kb.rules.values())
+
+    @cached_property
     def _spellings(self) -> dict[str, str]:
         """The words that the rules never write in lower case, such as names, by lower case."""
-        text = "\n".join(rule.statement for rule in self._kb.rules.values())
-        lower_case = set(re.findall(r"(?<![\w.])[a-z]+(?!\w)", text))
-        inside_sentence = re.findall(r"(?<=[a-z,] )[A-Z][A-Za-z]+\b", text)
+        lower_case = set(re.findall(r"(?<![\w.])[a-z]+(?!\w)", self._prose))
+        inside_sentence = re.findall(r"\b[a-z]+,? ([A-Z][A-Za-z]+)\b(?! [A-Z])", self._prose)
         return {word.lower(): word for word in inside_sentence if word.lower() not in lower_case}
 
     @cached_property
@@ -182,10 +190,3 @@ class BriefWording:
             for passage in self._kb.passages.values()
             if "doc_ref" in passage and (heading := _HEADING.search(passage.get("original_text", "")))
         }
-
-
-class _WordingWithoutEntities(BriefWording):
-    """Spells out an id instead of looking it up."""
-
-    def _name_entity(self, match: re.Match[str]) -> str:
-        return self.words(self._kb.short_id(match[0]))

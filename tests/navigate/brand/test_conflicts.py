@@ -131,6 +131,6 @@ def test_an_email_wide_rule_shows_a_conflict_in_any_section(
     fernway.add(*PADDINGS, ROOMY, local)
     entries = {entry["id"]: entry for entry in fernway.navigate()["email_wide_rules"]}
     assert entries[ROOMY["id"]]["conflicts_with"] == [local["id"]]
-    card = fernway.project.read("run/brief.md").partition("#### Roomy")[2].partition("Why:")[0]
+    card = fernway.project.read("run/brief.md").partition("#### Roomy")[2].partition("<sub>")[0]
     assert mark in card
     assert value in card

@@ -184,7 +184,7 @@ class _BriefContents:
             {
                 "anchor": "may-apply",
                 "title": "Rules that may apply",
-                "note": "The plan does not show whether these apply. Check each against your design.",
+                "note": "The plan does not show whether these apply. Check each one.",
                 "groups": _group_by((c for c in general if c.is_uncertain), lambda c: c.group),
                 "library": [],
             },
@@ -209,7 +209,7 @@ def _group_by(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, 
 
 def _list_chosen_colours(cards: list[BriefRuleCard]) -> list[BriefStyleValue]:
     """Return the colours that a section's facts select, one per element."""
-    values = (value for card in cards for value in card.values)
+    values = (value for card in cards if not card.places for value in card.values)
     colours = {v.label: v.text for v in values if v.is_chosen and HEX_COLOR.fullmatch(v.text)}
     return [BriefStyleValue(label, colour) for label, colour in colours.items()]
 
@@ -243,7 +243,10 @@ def _split_tables(text: str) -> list[str | list[list[str]]]:
     for is_table, group in groupby(text.splitlines(), lambda line: line.lstrip().startswith("|")):
         lines = [line.strip() for line in group]
         if is_table and len(lines) > 1 and _TABLE_DIVIDER.fullmatch(lines[1]):
-            rows = (re.split(r"(?<!\\)\|", line[1:].removesuffix("|")) for line in (lines[0], *lines[2:]))
+            rows = (
+                re.split(r"(?<!\\)\|", line[1:].removesuffix("|"))
+                for line in (lines[0], *lines[2:])
+            )
             blocks.append([[cell.strip().replace("\\|", "|") for cell in row] for row in rows])
         elif prose := "\n".join(lines).strip():
             blocks.append(prose)

@@ -54,7 +54,7 @@ class BriefCardBuilder:
         )
 
     def highlighted(self, section_id: str) -> list[BriefRuleCard]:
-        """Return the email-wide rules that matter most in a section, with its values and reasons."""
+        """Return the email-wide rules highlighted in a section, with its values and reasons."""
         resolved, cards = self._result.resolved, {}
         for rule_id, reason in resolved.highlighted.get(section_id, {}).items():
             choice = resolved.find_choice(section_id, rule_id)
@@ -151,8 +151,8 @@ class BriefCardBuilder:
     def _list_style_values(self, section_id: str | None, rule: Rule) -> list[BriefStyleValue]:
         plan = self._result.plan
         facts = {("audience", name) for name in plan.audiences or ()}
-        # Wherever a rule applies, its own conditions hold.
-        facts |= {(fact, allowed[0]) for fact, allowed in rule.selector.when if len(allowed) == 1}
+        if len(campaigns := rule.selector.allowed("campaign")) == 1:
+            facts.add(("campaign", campaigns[0]))  # true wherever the rule applies
         if section_id:
             groups = plan.sections[section_id].background.groups
             facts |= {("background_group", name) for name in groups}

@@ -181,12 +181,14 @@ class BriefWording:
         """The words that the rules never write in lower case, such as names, by lower case."""
         lower_case = set(re.findall(r"(?<![\w.])[a-z]+(?!\w)", self._prose))
         inside_sentence = re.findall(r"\b[a-z]+,? ([A-Z][A-Za-z]+)\b(?! [A-Z])", self._prose)
-        return {word.lower(): word for word in inside_sentence if word.lower() not in lower_case}
+        names = (*inside_sentence, *re.findall(r"\b[A-Z][a-z]+[A-Z][a-z]+\b", self._prose))
+        return {word.lower(): word for word in names if word.lower() not in lower_case}
 
     @cached_property
     def _passage_titles(self) -> dict[str, str]:
         return {
             passage["doc_ref"]: heading[1].strip("# *")
             for passage in self._kb.passages.values()
-            if "doc_ref" in passage and (heading := _HEADING.search(passage.get("original_text", "")))
+            if "doc_ref" in passage
+            and (heading := _HEADING.search(passage.get("original_text", "")))
         }

@@ -6,9 +6,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from kei_pipeline.navigate.brand.knowledge import load_brand
 from kei_pipeline.navigate.runs.brief import render_design_briefs
 from kei_pipeline.navigate.runs.runner import NavigationOptions, navigate_without_saving
-from kei_pipeline.navigate.brand.knowledge import load_brand
 from kei_pipeline.rulebook.open_store import open_workspace_store
 from kei_pipeline.sources.brands.blueprints import read_blueprint
 from kei_pipeline.workspace import open_workspace
@@ -88,7 +88,9 @@ def test_on_paper_conflicts_keep_their_text_and_must_is_the_darkest_badge(page, 
     assert "Body text is 16px." in conflict
 
     boxes = run_poppler("pdftotext", "-bbox", "-l", "1", pdf, "-").decode()
-    _, size, _, pixels = run_poppler("pdftoppm", "-gray", "-r", "72", "-l", "1", pdf).split(b"\n", 3)
+    _, size, _, pixels = run_poppler("pdftoppm", "-gray", "-r", "72", "-l", "1", pdf).split(
+        b"\n", 3
+    )
     width = int(size.split()[0])
 
     def brightness(word):
@@ -154,7 +156,9 @@ def test_an_asset_is_linked_only_on_the_web_or_in_the_folder_of_the_brand(fernwa
 def test_ids_become_words_but_text_to_copy_is_kept(fernway):
     literals = '"see top_matter", utm_source, {{first_name}}, leaf_icon.png and fernway.com'
     text = f"Set cta.button.fill to tok_fernway_moss (ribbon.fill) in top_matter. Keep {literals}."
-    fernway.add(rule("top_matter_links", text), rule("x", "Be kind.", **when(content_tag="gift_box")))
+    fernway.add(
+        rule("top_matter_links", text), rule("x", "Be kind.", **when(content_tag="gift_box"))
+    )
     relation = {"src_rule_id": "rule_fernway_friendly", "dst_rule_id": "rule_fernway_left_aligned"}
     note = "rule_fernway_friendly differs in end_matter for dtp_patient"
     fernway.file("groups/relations.json", [relation | {"relation": "conflicts", "note": note}])

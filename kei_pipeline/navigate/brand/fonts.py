@@ -39,10 +39,19 @@ def find_font_substitutes(kb: BrandKnowledgeBase, content_type: str) -> Mapping[
     """Return the font to use for each font that a rule replaces throughout a content type."""
     rules = [rule for rule in kb.in_force if _holds_throughout(rule, content_type)]
     pairs = (
-        *(pair for rule in rules for pair in _iter_stated_substitutes(kb, rule, content_type)),
+        *((old, new) for _, old, new in iter_stated_font_substitutions(kb, content_type)),
         *_iter_bound_substitutes(kb, rules, content_type),
     )
     return {old: new for old, new in reversed(pairs) if old != new}
+
+
+def iter_stated_font_substitutions(
+    kb: BrandKnowledgeBase, content_type: str
+) -> Iterator[tuple[Rule, str, str]]:
+    """Yield each rule that says that it replaces a font, with the old font and the new one."""
+    for rule in kb.in_force:
+        if _holds_throughout(rule, content_type):
+            yield from ((rule, *pair) for pair in _iter_stated_substitutes(kb, rule, content_type))
 
 
 def _holds_throughout(rule: Rule, content_type: str) -> bool:

@@ -196,7 +196,7 @@ def _print_navigation_run(workspace: Workspace, run: "NavigationRun", as_json: b
         echo_error(brief)
         return
     undecided = sum(conflict.winner is None for conflict in resolved.conflicts)
-    decided = len(resolved.conflicts) - undecided
+    decided = sum(not conflict.is_exception for conflict in resolved.conflicts) - undecided
     note = f" (and {decided} resolved by the brand's rules)" if decided else ""
     echo_table(("section", "types", "targeted", "unknown"), rows)
     echo(

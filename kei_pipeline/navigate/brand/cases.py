@@ -13,7 +13,7 @@ from kei_pipeline.sources.brands.schema import to_snake_case
 
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.;!?](?:\s+|$)|\n")
 _CLAUSE_END = re.compile(r", (?!or )| / | [—–] | (?:and|but|with) ")
-_PROPER_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)+|^[\w' -]{3,30}(?=:)")
+_PROPER_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,11 @@ def read_value_wording(
     is_usual_case = _load_words("usual") & set(to_snake_case(clause).split("_"))
     conditions = words & _load_words("words")
     if is_usual_case:
-        conditions -= {"mobile", "phone", "dark"}
+        conditions -= _load_words("unusual")
     places = {word for part in context for word in _find_places(kb, part, path)}
     if sentence != sentences[0] and not re.search(r"\d", sentences[0]):
-        places |= _find_names(kb, sentences[0])  # it introduces what the rest describes
+        introduction = _CLAUSE_END.split(sentences[0])[0]
+        places |= _find_names(kb, introduction)
     return ValueWording(
         frozenset(conditions - set(path)),
         frozenset(places - set(path) - _load_words("words") - _list_value_words(kb)),
@@ -115,7 +116,7 @@ def _find_names(kb: BrandKnowledgeBase, text: str) -> set[str]:
     """Return the words of the components that a text names."""
     phrase = f" {' '.join(split_element_words(text))} "
     names = [name for name in _list_components(kb) if f" {name} " in phrase]
-    names += (name for name in _PROPER_NAME.findall(text) if name.istitle() and " " in name)
+    names += _PROPER_NAME.findall(text)
     return set(split_element_words(" ".join(names))) - load_case_words("neutral")
 
 

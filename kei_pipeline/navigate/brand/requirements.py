@@ -78,7 +78,9 @@ def _list_binding_paths(rule: Rule, binding: JsonObject) -> list[str]:
 def _iter_requirements(
     kb: BrandKnowledgeBase, rule: Rule, binding: JsonObject, written_path: str
 ) -> Iterator[StyleRequirement]:
-    words = _split_path(written_path, rule.statement)
+    usual = _find_default_kinds(rule.statement)
+    words = split_element_words(written_path)
+    words = words[:1] + tuple(word for word in words[1:] if word not in usual)
     path = tuple(word for word in words if word not in ("min", "max"))
     token_id = binding.get("token")
     chain = resolve_token_for_content_type(kb, token_id).chain if token_id else []
@@ -88,7 +90,11 @@ def _iter_requirements(
     if not path or not wording.is_required:
         return
     conditions = {*wording.conditions, *_iter_conditions(rule, tokens)}
-    places = {*wording.places, *_iter_places(rule)}
+    if binding.get("variants"):  # the text describes them too
+        conditions -= wording.conditions & load_case_words("unusual")
+    places = set(_iter_places(rule))
+    if not _find_component(written_path):
+        places |= wording.places
     if tokens and written_path == binding["path"]:
         places |= _find_token_owner(tokens[0])
     if _defines_component(rule, written_path):
@@ -109,7 +115,7 @@ def _iter_requirements(
         yield StyleRequirement(
             rule,
             side_path,
-            frozenset(element | conditions | places),
+            frozenset(element | conditions | (places - usual)),
             value,
             tuple(filter(None, (parse_style_literal(other, path) for other in others))),
             binding["path"] if rule.facets.assignments else "",
@@ -118,11 +124,9 @@ def _iter_requirements(
         )
 
 
-def _split_path(path: str, statement: str) -> tuple[str, ...]:
-    """Leave out a kind that the text calls the default: it is the element's usual case."""
-    usual = split_element_words(" ".join(re.findall(r"(\w+) \((?:the )?default\)", statement)))
-    words = split_element_words(path)
-    return tuple(word for n, word in enumerate(words) if not n or word not in usual)
+def _find_default_kinds(statement: str) -> set[str]:
+    """Return each kind that a text marks "(default)", and that is therefore no special case."""
+    return set(split_element_words(" ".join(re.findall(r"(\w+) \((?:the )?default\)", statement))))
 
 
 def _iter_names(token: JsonObject) -> Iterator[str]:

@@ -35,6 +35,7 @@ class NavigationResult:
 
     def as_json(self) -> dict[str, Any]:
         resolved, blueprint, audiences = self.resolved, self.plan.blueprint, self.plan.audiences
+        conflicts = resolved.conflicts.items()
         return {
             "arch": self.output.arch,
             "brand": self.plan.kb.name,
@@ -45,7 +46,8 @@ class NavigationResult:
                 "campaign": blueprint.campaign,
                 "content_tags": list(blueprint.content_tags),
             },
-            "conflicts": [_conflict_to_json(*entry) for entry in resolved.conflicts.items()],
+            "conflicts": [_conflict_to_json(c, ids) for c, ids in conflicts if not c.is_exception],
+            "exceptions": [_conflict_to_json(c, ids) for c, ids in conflicts if c.is_exception],
             "copy_findings": [copy_finding_to_json(finding) for finding in self.findings],
             "sections": [self._section_to_json(section) for section in self.output.sections],
             "email_wide_rules": [

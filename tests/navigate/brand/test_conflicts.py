@@ -10,8 +10,8 @@ ROOMY = rule(
 )
 
 
-def conflicts(fernway):
-    found = fernway.navigate()["conflicts"]
+def conflicts(fernway, key="conflicts"):
+    found = fernway.navigate()[key]
     return [(c["about"], c["values"], (c["winner"] or "").rpartition("_")[2]) for c in found]
 
 
@@ -19,7 +19,7 @@ def test_contradicting_values_are_shown_and_both_rules_are_marked(fernway):
     fernway.add(
         *PADDINGS,
         ROOMY,
-        rule("tight", "Snug.", True, **token_bindings(section__news__padding="tight")),
+        rule("tight", "Snug.", True, **token_bindings(section__padding="tight")),
     )
     assert conflicts(fernway) == [("section.padding.vertical", ["32px", "12px"], "")]
     result = fernway.navigate()
@@ -40,7 +40,6 @@ def test_contradicting_values_are_shown_and_both_rules_are_marked(fernway):
         (rule("x", "Every section must have 12px of vertical padding."), ""),
         (rule("x", "Use 12px vertical padding in every section."), ""),
         (rule("x", "Snug.", **token_bindings(section__padding_vertical="snug")), ""),
-        (rule("x", "Section padding is 12px.", **section_selector("hero")), ""),
         (rule("x", "Section padding is 12px.", hardness="soft_guidance"), "roomy"),
     ],
 )
@@ -64,10 +63,25 @@ def test_rules_that_agree_or_never_both_apply_do_not_conflict(fernway, facets):
     assert conflicts(fernway) == []
 
 
-def test_a_stated_relation_is_a_conflict(fernway):
-    ends = {"src_rule_id": "rule_fernway_friendly", "dst_rule_id": "rule_fernway_left_aligned"}
-    fernway.file("groups/relations.json", [ends | {"relation": "overrides", "note": "Poems"}])
-    assert conflicts(fernway) == [("Poems", None, "friendly")]
+@pytest.mark.parametrize(
+    ("relation", "text", "facets", "found", "exceptions"),
+    [
+        ("conflicts", "Centre it.", {}, [""], []),
+        ("conflicts", "Centre it.", when(breakpoint="mobile"), [], []),
+        ("overrides", "Centre a poem.", {}, [], ["x"]),
+        ("overrides", "Centre it.", when(breakpoint="mobile"), [], []),
+        ("mutually_exclusive", "Centre it.", {}, [""], []),
+        ("mutually_exclusive", "When it is a poem, centre it.", {}, [], []),
+    ],
+)
+def test_a_stated_relation(fernway, relation, text, facets, found, exceptions):
+    fernway.add(rule("x", text, **facets), rule("y", "Keep left.", **when(breakpoint="desktop")))
+    if relation == "mutually_exclusive":
+        fernway.add(rule("y", "Keep left."))
+    ends = {"src_rule_id": "rule_fernway_x", "dst_rule_id": "rule_fernway_y"}
+    fernway.file("groups/relations.json", [ends | {"relation": relation}])
+    assert [winner for *_, winner in conflicts(fernway)] == found
+    assert [winner for *_, winner in conflicts(fernway, "exceptions")] == exceptions
 
 
 def test_a_font_for_email_wins_over_the_one_that_it_replaces(fernway):
@@ -76,13 +90,14 @@ def test_a_font_for_email_wins_over_the_one_that_it_replaces(fernway):
     )
     swap = rule("swap", "Georgia replaces Alder.", content_types=["email"])
     fernway.add(*fonts, swap, rule("face", "Set all in Alder.", True, rule_class="typography"))
-    assert conflicts(fernway) == [("font", ["Georgia", "Alder"], "swap")]
+    assert conflicts(fernway) == []
+    assert conflicts(fernway, "exceptions") == [("font", ["Georgia", "Alder"], "swap")]
 
 
-def test_a_rule_for_one_section_is_an_exception_to_a_default(fernway):
+def test_a_rule_for_one_section_does_not_contradict_a_default(fernway):
     special = rule("x", "Body text is 18px.", **section_selector("hero"))
     fernway.add(rule("usual", "Body text is 16px."), special)
-    assert conflicts(fernway) == [("body.size", ["16px", "18px"], "x")]
+    assert conflicts(fernway) == []
 
 
 @pytest.mark.parametrize(
@@ -128,7 +143,7 @@ def test_an_email_wide_rule_shows_a_conflict_in_any_section(
     local = rule(
         "x", "Section padding is 12px.", True, precedence=precedence, **section_selector(place)
     )
-    fernway.add(*PADDINGS, ROOMY, local)
+    fernway.add(*PADDINGS, ROOMY | {"rule_text": "Sections breathe, with no exceptions."}, local)
     entries = {entry["id"]: entry for entry in fernway.navigate()["email_wide_rules"]}
     assert entries[ROOMY["id"]]["conflicts_with"] == [local["id"]]
     card = fernway.project.read("run/brief.md").partition("#### Roomy")[2].partition("<sub>")[0]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 
 from kei_pipeline import lexicon
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
@@ -83,6 +84,7 @@ def read_value_wording(
     if sentence != sentences[0] and not re.search(r"\d", sentences[0]):
         introduction = _CLAUSE_END.split(sentences[0])[0]
         places |= _find_names(kb, introduction)
+    places -= set(split_element_words(" ".join(value.findall(clause))))
     return ValueWording(
         frozenset(conditions - set(path)),
         frozenset(places - set(path) - _load_words("words") - _list_value_words(kb)),
@@ -106,7 +108,7 @@ def _find_places(kb: BrandKnowledgeBase, clause: str, path: Collection[str]) -> 
     """Return the words that narrow the element: "receipt headlines", "headlines in a receipt"."""
     words = split_element_words(clause)
     elements = set(path) & _load_words("common_elements")
-    modifiers = [word for word, noun in zip(words, words[1:], strict=False) if noun in elements]
+    modifiers = [word for word, noun in pairwise(words) if noun in elements]
     phrases = [*_pattern("place").findall(clause), *_pattern("condition").findall(clause)]
     found = {*modifiers[:1], *split_element_words(" ".join(phrases))} - load_case_words("neutral")
     return {word for word in found if word.isalpha()} | _find_names(kb, clause)

@@ -75,7 +75,9 @@ def _iter_declared_conflicts(kb: BrandKnowledgeBase) -> Iterator[RuleConflict]:
         about = str(relation.get("note") or kind.replace("_", " "))
         if kind == "overrides":
             because = "it is an override"
-            yield RuleConflict((source, target), about, ("", ""), source, because, is_exception=True)
+            yield RuleConflict(
+                (source, target), about, ("", ""), source, because, is_exception=True
+            )
         elif kind == "conflicts" or (
             kind == "mutually_exclusive" and _is_always_required(one) and _is_always_required(other)
         ):
@@ -107,7 +109,7 @@ def _iter_value_conflicts(kb: BrandKnowledgeBase) -> Iterator[RuleConflict]:
         for ours, theirs in combinations(requirements, 2):
             if _requirements_clash(ours, theirs):
                 one, other = ours.rule, theirs.rule
-                about = ".".join(min(ours.path, theirs.path, key=len))
+                about = min(".".join(ours.path), ".".join(theirs.path), key=len)
                 yield replace(
                     _choose_conflict_winner(one, other, about),
                     values=(ours.value.text, theirs.value.text),
@@ -116,9 +118,12 @@ def _iter_value_conflicts(kb: BrandKnowledgeBase) -> Iterator[RuleConflict]:
 
 
 def _requirements_clash(one: StyleRequirement, other: StyleRequirement) -> bool:
-    if one.rule is other.rule:
+    are_set_apart = one.setting and other.setting and one.setting.isdisjoint(other.setting)
+    if one.rule is other.rule or are_set_apart:
         return False
-    if not (one.case == other.case or _forbids_exception(one, other) or _forbids_exception(other, one)):
+    if not (
+        one.case == other.case or _forbids_exception(one, other) or _forbids_exception(other, one)
+    ):
         return False
     pairs = product((one.value, *one.alternatives), (other.value, *other.alternatives))
     is_unsatisfiable = all(ours.contradicts(theirs) for ours, theirs in pairs)

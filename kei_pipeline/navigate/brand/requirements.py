@@ -12,6 +12,7 @@ from kei_pipeline.navigate.brand.cases import (
     read_value_wording,
     split_element_words,
 )
+from kei_pipeline.navigate.brand.fonts import first_font_family
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
 from kei_pipeline.navigate.brand.literals import StyleLiteral, parse_style_literal
 from kei_pipeline.navigate.brand.surfaces import EMAIL, split_variant_condition
@@ -36,6 +37,8 @@ class StyleRequirement:
     """The element and its property, in standard words."""
     case: frozenset[str]
     """The words of the path and of every condition. Equal sets describe the same thing."""
+    setting: frozenset[str]
+    """The words for where the rule uses the element, even if they do not narrow its case."""
     value: StyleLiteral
     alternatives: tuple[StyleLiteral, ...]
     """The values that it takes under conditions of its own."""
@@ -85,7 +88,9 @@ def _iter_requirements(
     token_id = binding.get("token")
     chain = resolve_token_for_content_type(kb, token_id).chain if token_id else []
     tokens = [kb.tokens[token_id] for token_id in chain]
-    spellings = [str(binding["default"]), *(name for t in tokens for name in _iter_names(t))]
+    literal = str(binding["default"])
+    names = (name for token in tokens for name in _iter_names(token))
+    spellings = [literal, first_font_family(literal), *names]
     wording = read_value_wording(kb, rule.statement, spellings, path)
     if not path or not wording.is_required:
         return
@@ -93,12 +98,13 @@ def _iter_requirements(
     if binding.get("variants"):  # the text describes them too
         conditions -= wording.conditions & load_case_words("unusual")
     places = set(_iter_places(rule))
-    if not _find_component(written_path):
-        places |= wording.places
     if tokens and written_path == binding["path"]:
         places |= _find_token_owner(tokens[0])
+    setting = frozenset(places | wording.places)
     if _defines_component(rule, written_path):
-        places = set()  # they only say where the component is used
+        places &= {"header", "footer"}  # the others only say where the component is used
+    is_common = not _find_component(written_path)
+    places |= wording.places if is_common else wording.places & load_case_words("components")
     variants = [
         variant["value"]
         for variant in binding.get("variants", ())
@@ -116,6 +122,7 @@ def _iter_requirements(
             rule,
             side_path,
             frozenset(element | conditions | (places - usual)),
+            setting - usual - element,
             value,
             tuple(filter(None, (parse_style_literal(other, path) for other in others))),
             binding["path"] if rule.facets.assignments else "",
@@ -183,8 +190,9 @@ def _expand_shorthand(
         yield "", path, value
     elif named := [side for word in path for side in _load_sides().get(word, ())]:
         yield from ((side, path, value) for side in named)
-    elif 1 <= len(lengths := re.sub(r"(?<=\d) (?=px)", "", str(value)).split()) <= 4:
-        if all(parse_style_literal(length, ()) for length in lengths):
+    else:
+        lengths = re.sub(r"(?<=\d) (?=px)", "", str(value)).split()
+        if 1 <= len(lengths) <= 4 and all(parse_style_literal(length, ()) for length in lengths):
             top, right = (lengths * 2)[:2]
             bottom, left = (*lengths[2:], *(top, right)[len(lengths[2:]) :])
             yield "top", (*path, "vertical"), top

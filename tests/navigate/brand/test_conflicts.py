@@ -75,7 +75,9 @@ def test_rules_that_agree_or_never_both_apply_do_not_conflict(fernway, facets):
     ],
 )
 def test_a_stated_relation(fernway, relation, text, facets, found, exceptions):
-    fernway.add(rule("x", text, **facets), rule("y", "Keep left.", **when(breakpoint="desktop")))
+    fernway.add(
+        rule("x", text, True, **facets), rule("y", "Keep left.", True, **when(breakpoint="desktop"))
+    )
     if relation == "mutually_exclusive":
         fernway.add(rule("y", "Keep left."))
     ends = {"src_rule_id": "rule_fernway_x", "dst_rule_id": "rule_fernway_y"}

@@ -65,6 +65,14 @@ AGREEING = {
     "another medium": (BODY, body("In print, body text is 10px.", "10px")),
     "a variety": (RADIUS, sets("Secondary buttons have 8px corners.", "button.radius", "8px")),
     "two components": (PANEL, sets("A Weather Box is a Moss panel.", "panel.background", MOSS)),
+    "a component in two sections": (
+        sets("It is 160px.", "seal.width", "160px", **section_selector("intro")),
+        sets("It is 90px.", "seal.width", "90px", **section_selector("chart")),
+    ),
+    "a component in the footer": (
+        sets("The seal is 160px.", "seal.width", "160px"),
+        sets("In the footer, the seal is 90px.", "seal.width", "90px"),
+    ),
     "an introduction": (HEADLINE, headline("Tips go in a Field Note. Its headline is Clay.")),
     "the selector's element": (HEADLINE, headline("Use Clay.", selector={"element_path": "tip"})),
     "a minimum": (BODY, body("Body text is at least 14px.", "14px")),

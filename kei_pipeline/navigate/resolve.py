@@ -39,9 +39,12 @@ class ResolvedRuleSets:
         return [choice for choice in self.packs[section_id].taken if not choice.shared]
 
     def email_wide_choices(self) -> list[PackItemChoice[str]]:
-        """Return each email-wide rule as it was chosen by the first section that chose it."""
+        """Return each email-wide rule as chosen by the first section that does not highlight it."""
         choices = {(pack.target, c.item): c for pack in self.packs.values() for c in pack.taken}
-        return [choices[voters[0], rule_id] for rule_id, voters in self.email_wide.items()]
+        return [
+            choices[min(voters, key=lambda s: rule_id in self.highlighted.get(s, ())), rule_id]
+            for rule_id, voters in self.email_wide.items()
+        ]
 
     def find_choice(self, section_id: str, rule_id: str) -> PackItemChoice[str] | None:
         """Return the choice that gives a section this rule, or the passage that contains it."""
@@ -88,8 +91,9 @@ def resolve_email_rule_sets(
             warnings.append(Notice(brand_overrides_path(plan.kb), None, message))
     email_wide = sorted(builder.voters.items(), key=lambda entry: (-len(entry[1]), entry[0]))
     conflicts = builder.find_conflicts(passage_by_rule)
+    packs, highlighted = builder.build_packs(), builder.list_highlights()
     return ResolvedRuleSets(
-        builder.build_packs(), dict(email_wide), conflicts, passage_by_rule, tuple(warnings)
+        packs, dict(email_wide), conflicts, passage_by_rule, tuple(warnings), highlighted
     )
 
 
@@ -115,10 +119,26 @@ class _RuleSetBuilder:
         for output in outputs:
             if output.pack:
                 self._add_section(output.section.id, output.pack, output.section_types)
+        self._highlighted = {
+            section_id: {r for r in taken if r in self.voters and not taken[r].shared}
+            for section_id, taken in self._taken.items()
+        }
         for rule_id, voters in self.voters.items():
-            reason = self._taken[voters[0]][rule_id].reason
+            first = self._taken[voters[0]][rule_id]
+            voters[:] = (section_id for section_id, taken in self._taken.items() if rule_id in taken)
             for taken in self._taken.values():
-                taken.setdefault(rule_id, PackItemChoice(rule_id, reason))
+                taken.setdefault(rule_id, first)
+
+    def list_highlights(self) -> dict[str, dict[str, str]]:
+        """A rule is highlighted where it was targeted, if another section made it email-wide."""
+        return {
+            section_id: {
+                rule_id: taken[rule_id].reason
+                for rule_id in sorted(self._highlighted[section_id])
+                if rule_id in taken and rule_id in self.voters
+            }
+            for section_id, taken in self._taken.items()
+        }
 
     def decide_unmentioned_rules(self) -> None:
         """Take each mandatory rule that the navigator did not mention, and explain the others."""

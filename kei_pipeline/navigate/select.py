@@ -7,6 +7,7 @@ from typing import Any
 from kei_pipeline.errors import KeiError
 from kei_pipeline.llm.providers import CompletionRequest, ModelReply, open_strong_model
 from kei_pipeline.llm.types import ModelUsage, strict_object_schema
+from kei_pipeline.navigate.brand.scopes import load_brand_scopes
 from kei_pipeline.navigate.facts.email_plan import EmailPlan
 from kei_pipeline.navigate.facts.verdicts import RuleApplicability, evaluate_rule_applicability
 from kei_pipeline.navigate.navigator import (
@@ -37,7 +38,7 @@ _VerdictsByRule = Mapping[str, RuleApplicability]
 
 def select_brand_rules(job: NavigationJob) -> NavigatorOutput:
     """Choose the rules for each section. Rules that stay unknown are included and marked."""
-    plan = EmailPlan(job.kb, job.blueprint)
+    plan = EmailPlan(job.kb, job.blueprint, load_brand_scopes(job.workspace, job.kb).cues)
     by_rule = {
         rule_id: evaluate_rule_applicability(plan, rule) for rule_id, rule in job.kb.rules.items()
     }
@@ -141,10 +142,11 @@ def _apply_model_answer_to_verdict(
     if answer["applies"] == "unsure":
         return verdict
     if answer["applies"] == "yes":
-        return replace(verdict, answer="yes", reason=f"the model says it applies: {why}")
+        reason = f"the model says it applies: {why}"
+        return replace(verdict, answer="yes", reason=reason, highlighted=verdict.email_wide)
     if rule.is_hard:
         reason = f"{verdict.reason}; kept as a hard rule, although the model said no: {why}"
-        return replace(verdict, reason=reason)
+        return replace(verdict, reason=reason, highlighted=False)
     return RuleApplicability("no", f"the model says it does not apply: {why}")
 
 
@@ -153,7 +155,8 @@ def _build_rule_pack_from_verdicts(section_id: str, verdicts: _VerdictsByRule) -
     left_out: list[PackItemChoice[str]] = []
     for rule_id, verdict in verdicts.items():
         uncertain = verdict.answer == "unknown"
-        choice = PackItemChoice(rule_id, verdict.reason, uncertain, shared=verdict.email_wide)
+        is_shared = verdict.email_wide and not verdict.highlighted
+        choice = PackItemChoice(rule_id, verdict.reason, uncertain, is_shared)
         (left_out if verdict.answer == "no" else taken).append(choice)
     return Pack(section_id, tuple(taken), tuple(left_out))
 

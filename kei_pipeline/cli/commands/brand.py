@@ -163,3 +163,37 @@ def override_command(
         kb, _ = load_synced_brand(store, brand, warnings)
     add_brand_rule_override(workspace, kb, BrandRuleOverride(rule, action, why, section, blueprint))
     echo(f"Saved the override in {brand_overrides_path(kb)}")
+
+
+@command.command("scope")
+@click.option("--brand", required=True, metavar="NAME", help="The brand.")
+@click.option(
+    "--model", metavar="NAME", help="A strong model.  [default: the models.strong setting]"
+)
+@click.option("--force", is_flag=True, help="Ask again about every rule, and replace your edits.")
+@json_option
+def scope_command(brand: str, model: str | None, force: bool, as_json: bool) -> None:
+    """Have a model say, once, where in an email each rule matters.
+
+    The answers are written to brands/NAME/scopes.toml. Later runs of `kei navigate` use them with
+    no model.
+    """
+    from kei_pipeline.navigate.brand.knowledge import load_synced_brand
+    from kei_pipeline.navigate.scope_rules import scope_brand_rules
+    from kei_pipeline.rulebook.open_store import open_synced_store
+
+    workspace = current_workspace()
+    if not (model := model or workspace.settings.strong_model):
+        raise click.UsageError("name a model with --model, such as client:claude")
+    with open_synced_store(workspace) as (store, warnings):
+        kb, _ = load_synced_brand(store, brand, warnings)
+    with progress_bar() as progress:
+        result = scope_brand_rules(workspace, kb, model, force=force, progress=progress)
+    if as_json:
+        echo_json(asdict(result))
+    else:
+        echo("\n".join([*result.pending, result.summary]))
+    for failure in result.failures:
+        echo_error(f"error: {failure}")
+    if result.failures:
+        raise click.exceptions.Exit(2)

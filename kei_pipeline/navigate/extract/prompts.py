@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from kei_pipeline import lexicon
 from kei_pipeline.sources.brands import schema
 from kei_pipeline.sources.brands.bibles import BiblePassage
 from kei_pipeline.sources.brands.entities import EntityData
@@ -87,6 +88,7 @@ the footer, and cta any section with a button. A rule for all sections has none.
 rule that is limited to certain content has a content_tag for each thing that triggers it, in the \
 plain word that the plan of such a section would use, such as price or competition. A rule that \
 covers both cases, such as light and dark, or that bans something everywhere, has no condition.
+- cues, always, even if empty. {cues}
 - hardness is that of its strictest obligation: {hardness}. polarity: {polarities}
 - scope: {scopes}. evaluation_scope: {evaluation_scopes}
 - Only if the passage limits it so: audience (open: {audiences}), content_types \
@@ -144,7 +146,8 @@ def build_extraction_prompt(
         **brand_terms,
     }
     lists = {name: ", ".join(terms) or "none yet" for name, terms in vocabularies.items()}
-    task = _TASK_BY_STAGE[stage].format(element_paths=_ELEMENT_PATHS, **lists)
+    cues = lexicon.load_toml("email")["cues"]["instructions"].strip()
+    task = _TASK_BY_STAGE[stage].format(element_paths=_ELEMENT_PATHS, cues=cues, **lists)
     parts = [_INTRODUCTION.format(brand=brand), task]
     if known:
         parts.append("Known, from the whole bible:\n" + "\n".join(map(_format_known_entity, known)))

@@ -131,6 +131,7 @@ class RuleReply(Named):
     rule_text: str
     summary: str | None = None
     intent: str | None = None
+    cues: list[str] | None = None
     rule_class: str
     tags: list[str] | None = None
     selector: RuleSelector | None = None

@@ -13,6 +13,8 @@ from kei_pipeline.navigate.brand.tokens import (
     resolve_token_colour,
 )
 from kei_pipeline.navigate.facts.audiences import find_audiences
+from kei_pipeline.navigate.brand.scopes import CuesByRule
+from kei_pipeline.navigate.facts.evidence import SharedWords
 from kei_pipeline.navigate.facts.phrases import PhraseIndex, load_email_lexicon_stems
 from kei_pipeline.navigate.facts.topics import EmailContentTopic, load_email_content_topics
 from kei_pipeline.records import SelectorFacts
@@ -50,7 +52,10 @@ class EmailSectionPlan:
 class EmailPlan:
     """A blueprint, interpreted with the vocabulary of its brand."""
 
-    def __init__(self, kb: BrandKnowledgeBase, blueprint: Blueprint) -> None:
+    def __init__(
+        self, kb: BrandKnowledgeBase, blueprint: Blueprint, cues: CuesByRule | None = None
+    ) -> None:
+        self.cues = cues or {}
         self.kb = kb
         self.blueprint = blueprint
         self.topics = load_email_content_topics(kb)
@@ -73,22 +78,31 @@ class EmailPlan:
             known["audience"] = self.audiences
         return SelectorFacts(known=known)
 
+    @cached_property
+    def shared_words(self) -> SharedWords:
+        names = " ".join([self.kb.name, *_list_colour_names(self.kb)])
+        phrases = {name: section.phrases for name, section in self.sections.items()}
+        return SharedWords(self.kb, phrases, stem_content_words(names))
+
     def section_types(self, section: BlueprintSection) -> tuple[str, ...]:
         """Return those of the brand's section types that the blueprint gives to a section."""
         topics = self.sections[section.id].topics
         return tuple(name for name in self.kb.section_types if name in topics)
 
     def _read_section(self, section: BlueprintSection) -> EmailSectionPlan:
-        design = (section.id, section.summary, section.design_concept, section.copy)
-        message = [section.summary, section.headline, section.copy, section.clinical_fact]
+        summary, concept = map(_remove_other_sections, (section.summary, section.design_concept))
+        design = (section.id, summary, concept, section.copy)
+        message = [summary, section.headline, section.copy, section.clinical_fact]
         price = lexicon.compile_named_regex("email", "blueprint.price", re.NOFLAG)
         if price.search(f"{section.headline} {section.copy}"):
             message.append("price")
+        if lexicon.compile_named_regex("email", "blueprint.percentage").search(" ".join(message)):
+            message.append("percent")
         payment_card = lexicon.compile_named_regex("email", "blueprint.payment_card")
         phrases_by_kind = {
             "place": PhraseIndex(section.id),
             "subject": PhraseIndex(section.id, *message),
-            "device": PhraseIndex(*(payment_card.sub("", text) for text in design)),
+            "device": PhraseIndex(*(self._remove_colours(payment_card.sub("", text)) for text in design)),
         }
         topics = self._find_implied_topics(section)
         for topic in self.topics.values():
@@ -103,8 +117,17 @@ class EmailPlan:
             and self._may_have(section, topic)
         )
         position = self.blueprint.position(section)
-        background = _infer_section_background(self.kb, section.design_concept)
+        background = _infer_section_background(self.kb, concept)
         return EmailSectionPlan(section, position, phrases, background, topics, possible_topics)
+
+    def _remove_colours(self, text: str) -> str:
+        """A colour may be named after a device, as "Wave Blue" is."""
+        context = lexicon.load_toml("email")["blueprint"]["colour_context"]
+        for name in (name for name in _list_colour_names(self.kb) if name in text.lower()):
+            word = re.escape(name)
+            used_as_colour = rf"{word}(?= {context['after']})|{context['before']} {word}"
+            text = re.sub(rf"(?i)\b(?:{word if ' ' in name else used_as_colour})\b", "", text)
+        return text
 
     def _find_implied_topics(self, section: BlueprintSection) -> dict[str, str]:
         topics = {}
@@ -147,12 +170,17 @@ class EmailPlan:
         return copy.find_first(self.topics["cta"].terms) is not None
 
 
+def _remove_other_sections(text: str) -> str:
+    return lexicon.compile_named_regex("email", "blueprint.neighbour").sub("", text)
+
+
 def _find_topic_evidence(
     topic: EmailContentTopic, phrases: PhraseIndex, section: BlueprintSection
 ) -> str | None:
     """Return the phrase that shows that a section has a topic."""
     title = f"{section.id} {section.summary}"
-    if topic.is_custom and stem_content_words(topic.name) <= stem_content_words(title):
+    words = stem_content_words(topic.name)
+    if topic.is_custom and words and words <= stem_content_words(title):
         return topic.terms[0]
     phrase = phrases.find_first((*topic.terms, *topic.signs))
     return phrase or PhraseIndex(section.id).find_first(topic.id_words)

@@ -16,6 +16,7 @@ class PhraseIndex:
     """Texts to search for phrases. A negated phrase ("no chart", "image-free") does not count."""
 
     def __init__(self, *texts: str) -> None:
+        self.text = "\n".join(texts)
         self._clauses = [
             split_into_word_stems(clause)
             for text in texts

@@ -17,11 +17,12 @@ from kei_pipeline.navigate.facts.phrases import (
     split_into_word_stems,
 )
 from kei_pipeline.notices import Notice
-from kei_pipeline.records import Answer, JsonObject, Selector, SelectorFacts
+from kei_pipeline.records import Answer, JsonObject, Rule, Selector, SelectorFacts
 from kei_pipeline.sources.brands.rules import EMAIL_FACTS
 from kei_pipeline.sources.brands.schema import to_snake_case
-from kei_pipeline.text.words import stem_content_words
+from kei_pipeline.text.words import stem, stem_content_words
 
+_MARKED_NAME = re.compile(r"(\w+) ?[®™]")
 _COLUMN_COUNT = re.compile(r"(\d)[- ]col", re.IGNORECASE)
 
 
@@ -143,7 +144,9 @@ def _section_has_tag(value: str, plan: EmailPlan, section: EmailSectionPlan) -> 
     present = wanted & section.phrases.stems.union(*map(split_into_word_stems, terms))
     if present == wanted:
         return "yes"
-    return "unknown" if 2 * len(present) >= len(wanted) else "no"
+    brand = stem_content_words(plan.kb.name)  # any section may name the brand
+    has_half = present - brand and 2 * len(present - brand) >= len(wanted - brand)
+    return "unknown" if has_half else "no"
 
 
 def _section_has_background_group(value: str, plan: EmailPlan, section: EmailSectionPlan) -> Answer:
@@ -196,8 +199,28 @@ def _has_adjacent_section(value: str, plan: EmailPlan, section: EmailSectionPlan
     return "yes" if _mentions_lexicon_word(value, "any_neighbour") else "unknown"
 
 
+def _has_first_mention(term: str, plan: EmailPlan, section: EmailSectionPlan) -> Answer:
+    """A term that the plan lacks may still be in the finished copy."""
+    texts = ((s.id, PhraseIndex(s.headline, s.copy).stems) for s in plan.blueprint.sections)
+    wanted = set(split_into_word_stems(term))
+    first = next((section_id for section_id, stems in texts if wanted <= stems), None)
+    if first is None:
+        return "unknown"
+    return "yes" if first == section.section.id else "no"
+
+
+def list_first_mention_terms(rule: Rule, brand: str) -> tuple[str, ...]:
+    """Return the terms that a rule's `first_mention` is about: as given, or else from its text."""
+    filler = load_email_lexicon_stems("predicates.first_mention_filler")
+    values = (to_snake_case(value).split("_") for value in rule.selector.allowed("first_mention"))
+    given = [" ".join(w for w in words if stem(w) not in filler) for words in values]
+    in_text = [brand.replace("-", " ")] if PhraseIndex(rule.statement).has(brand) else []
+    marked = _MARKED_NAME.findall(rule.statement)
+    return tuple(dict.fromkeys(filter(None, given))) or tuple(dict.fromkeys(marked or in_text))
+
+
 def _always_true(value: str, plan: EmailPlan, section: EmailSectionPlan) -> Answer:
-    """Every email is read at every width, and every name has a first mention somewhere."""
+    """Every email is read at every width."""
     return "yes"
 
 
@@ -213,5 +236,5 @@ _TEST_BY_FACT: dict[str, Callable[[str, EmailPlan, EmailSectionPlan], Answer]] =
     "position_in_email": _section_is_at_position,
     "adjacent_section_state": _has_adjacent_section,
     "breakpoint": _always_true,
-    "first_mention": _always_true,
+    "first_mention": _has_first_mention,
 }

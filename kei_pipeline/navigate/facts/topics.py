@@ -5,6 +5,7 @@ rule is about when its selector does not say.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -19,6 +20,7 @@ from kei_pipeline.navigate.facts.phrases import (
 )
 from kei_pipeline.records import Rule
 from kei_pipeline.sources.brands.schema import CORE_REGISTRIES
+from kei_pipeline.sources.brands.vocabulary import BrandVocabulary
 from kei_pipeline.text.words import expand_contractions, stem_content_words
 
 TopicKind = Literal["place", "subject", "device"]
@@ -26,6 +28,8 @@ TopicKind = Literal["place", "subject", "device"]
 
 _TOPIC_LEXICONS = ("email", "pharma")
 _LEADING_MARKUP = re.compile(r"^\W*(?:\[[^\]]*\])?\W*")
+_SENTENCE_OR_ROW_END = re.compile(r"[.;]\s|\n")
+_MIN_SHARE_OF_PARTS = 1 / 3
 _MAX_SUBJECT_WORDS = 6
 _MAX_RULE_TOPICS = 2  # a rule that names more is a general rule with examples
 
@@ -46,7 +50,13 @@ class EmailContentTopic:
 
 def load_email_content_topics(kb: BrandKnowledgeBase) -> dict[str, EmailContentTopic]:
     """Return the built-in topics and the brand's own, by name."""
-    builtin = _load_builtin_topics()
+    is_health_care = BrandVocabulary.from_texts(r.statement for r in kb.in_force).is_health_care
+    general = {topic.name: topic for topic in _load_builtin_topics(("email",))}
+    builtin = [
+        topic if is_health_care or topic.name in kb.section_types else general[topic.name]
+        for topic in _load_builtin_topics()
+        if is_health_care or topic.name in general or topic.name in kb.section_types
+    ]
     topics = {topic.name: topic for topic in builtin}
     for name in kb.section_types:
         if name not in CORE_REGISTRIES["section_types"] and name not in topics:
@@ -101,6 +111,29 @@ def infer_rule_topics(
     return []
 
 
+def find_topics_of_whole_rule(
+    kb: BrandKnowledgeBase, rule: Rule, topics: Mapping[str, EmailContentTopic]
+) -> list[str]:
+    """Return the topics that run through a rule's text, tables and token paths.
+
+    One that a long rule mentions in passing does not count, and nor do any if it lists many.
+    """
+    tokens = (kb.tokens.get(name, {}) for name in rule.facets.entity.get("token_ids", ()))
+    paths = [path for token in tokens for path in token.get("element_paths", ())]
+    paths += (assignment["element_path"] for assignment in rule.facets.assignments)
+    parts = [*filter(str.strip, _SENTENCE_OR_ROW_END.split(rule.statement)), *paths]
+    counts = Counter(t.name for part in parts for t in _find_topics_in_text(part, topics.values()))
+    named = [name for name in counts if name not in HEADER_AND_FOOTER]
+    frequent = [name for name in named if counts[name] >= _MIN_SHARE_OF_PARTS * len(parts)]
+    return frequent if len(named) <= _MAX_RULE_TOPICS else []
+
+
+def is_general_rule(kb: BrandKnowledgeBase, rule: Rule) -> bool:
+    """Return whether a rule is named after what every section has, such as type or spacing."""
+    words = stem_content_words(kb.short_id(rule.id))
+    return not words.isdisjoint(load_email_lexicon_stems("subjects.general"))
+
+
 def rule_sets_email_wide_limit(rule: Rule) -> bool:
     """Return whether a rule counts things across sections, so that no one section can obey it."""
     is_count = rule.facets.entity.get("constraint_type") == "cardinality"
@@ -122,10 +155,10 @@ def is_about_header_or_footer(
 
 
 @cache
-def _load_builtin_topics() -> list[EmailContentTopic]:
+def _load_builtin_topics(files: tuple[str, ...] = _TOPIC_LEXICONS) -> list[EmailContentTopic]:
     """Return the topics of the lexicon: first places, then subjects, then devices."""
     topics: dict[str, EmailContentTopic] = {}
-    for file in _TOPIC_LEXICONS:
+    for file in files:
         for name, entry in lexicon.load_toml(file)["topics"].items():
             topic = topics.get(name, EmailContentTopic(name, entry["kind"]))
             topics[name] = replace(

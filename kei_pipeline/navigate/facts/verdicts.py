@@ -7,14 +7,17 @@ here appear in results, briefs and prompts.
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from kei_pipeline import lexicon
 from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER
 from kei_pipeline.navigate.facts.email_plan import EmailPlan, EmailSectionPlan
 from kei_pipeline.navigate.facts.predicates import (
     gather_selector_facts,
     list_candidate_section_classes,
+    list_first_mention_terms,
 )
-from kei_pipeline.navigate.facts.topics import infer_rule_topics, rule_sets_email_wide_limit
-from kei_pipeline.records import Answer, Rule, Selector
+from kei_pipeline.navigate.facts.stated import is_stated_absent
+from kei_pipeline.navigate.facts.topics import find_topics_of_whole_rule, is_general_rule, infer_rule_topics, rule_sets_email_wide_limit
+from kei_pipeline.records import Answer, Rule, Selector, SelectorFacts
 from kei_pipeline.rulebook.selectors import evaluate_selector
 from kei_pipeline.sources.brands.rules import (
     ACTIVE_STATUSES,
@@ -25,6 +28,7 @@ from kei_pipeline.sources.brands.rules import (
 
 _HEADER_AND_FOOTER_FACTS = (*EMAIL_FACTS, "campaign", "content_tag")
 """A blueprint does not describe the header or footer, so no other fact can exclude their rules."""
+_CONTENT_FACTS = ("section_type", "subject", "content_tag")
 _STRONGEST_FIRST = ("yes", "unknown", "no")
 
 
@@ -35,6 +39,8 @@ class RuleApplicability:
     answer: Answer
     reason: str
     email_wide: bool = False
+    highlighted: bool = False
+    """Whether an email-wide rule matters more in this section than in others."""
 
 
 def evaluate_rule_applicability(
@@ -51,15 +57,127 @@ def evaluate_rule_applicability(
             plan.sections, RuleApplicability("no", f"the rule is {rule.facets.status}")
         )
     selector = _refine_rule_selector(plan, rule)
-    verdicts = {}
-    for section_id, section in plan.sections.items():
-        types = frozenset((assigned_types or {}).get(section_id, ()))
-        verdicts[section_id] = _evaluate_rule_selector(
-            selector, plan, replace(section, assigned_types=types)
-        )
-    if email_wide := _find_email_wide_verdict(plan, rule, selector, list(verdicts.values())):
-        return dict.fromkeys(plan.sections, email_wide)
+    sections = {
+        name: replace(section, assigned_types=frozenset((assigned_types or {}).get(name, ())))
+        for name, section in plan.sections.items()
+    }
+    evidence = _find_evidence(plan, rule)
+    guesses = {
+        name: _guess_applicability(plan, rule, selector, section, evidence.get(name))
+        for name, section in sections.items()
+    }
+    verdicts = guesses
+    if rule.is_hard:
+        verdicts = {
+            name: _keep_unless_ruled_out(plan, selector, sections[name], guess)
+            for name, guess in guesses.items()
+        }
+    if verdicts != guesses and all(verdict.answer != "no" for verdict in verdicts.values()):
+        likely = {
+            name: guess.reason
+            for name, guess in guesses.items()
+            if guess.answer == "yes" or (guess.answer == "unknown" and name in evidence)
+        }
+        return _make_email_wide(verdicts, likely)
+    if shared := _find_email_wide_verdict(plan, rule, selector, list(verdicts.values())):
+        is_general = rule_sets_email_wide_limit(rule) or _selects_header_or_footer(rule, plan)
+        highlights = {} if is_general else _choose_highlights(plan, rule, evidence)
+        return _make_email_wide(dict.fromkeys(sections, shared), highlights)
     return verdicts
+
+
+def _find_evidence(plan: EmailPlan, rule: Rule) -> dict[str, str]:
+    """Return the sections that a rule's cues, or else its own words, point to, with the reasons."""
+    if rule.id not in plan.cues:
+        return plan.shared_words.find_sections(rule)
+    found = ((name, s.phrases.find_first(plan.cues[rule.id])) for name, s in plan.sections.items())
+    return {name: f'the plan has "{cue.strip("[]")}"' for name, cue in found if cue}
+
+
+def _choose_highlights(plan: EmailPlan, rule: Rule, evidence: dict[str, str]) -> dict[str, str]:
+    if rule.id in plan.cues:
+        return evidence
+    if is_general_rule(plan.kb, rule):
+        return {}
+    topics = find_topics_of_whole_rule(plan.kb, rule, plan.topics)
+    by_topic = {
+        name: section.topics[topic]
+        for name, section in plan.sections.items()
+        for topic in topics
+        if topic in section.topics
+    }
+    return evidence or by_topic
+
+
+def _make_email_wide(
+    verdicts: Mapping[str, RuleApplicability], highlights: Mapping[str, str]
+) -> dict[str, RuleApplicability]:
+    """A rule that matters in every section is highlighted in none."""
+    highlights = highlights if len(highlights) < len(verdicts) else {}
+    return {
+        name: RuleApplicability(
+            verdict.answer, highlights.get(name, verdict.reason), True, name in highlights
+        )
+        for name, verdict in verdicts.items()
+    }
+
+
+def _guess_applicability(
+    plan: EmailPlan, rule: Rule, selector: Selector, section: EmailSectionPlan, evidence: str | None
+) -> RuleApplicability:
+    """Evidence can stand in for a condition about content that the plan has in other words."""
+    verdict = _evaluate_rule_selector(selector, plan, section)
+    if verdict.answer == "yes":
+        return verdict
+    if evidence:
+        content = [f for f in _CONTENT_FACTS if not _is_beyond_evidence(f, selector, plan, section)]
+        rest = _evaluate_rule_selector(selector.without(*content), plan, section)
+        if rest.answer == "yes" and rule.id in plan.cues:
+            return RuleApplicability("yes", evidence)
+        if rest.answer == "yes" and verdict.answer == "no":
+            return RuleApplicability("unknown", f"may apply, since {evidence}")
+    elif plan.cues.get(rule.id) and _has_part_of_tag(selector, plan, section):
+        return RuleApplicability("no", "the plan has none of the rule's cues")
+    return verdict
+
+
+def _has_part_of_tag(selector: Selector, plan: EmailPlan, section: EmailSectionPlan) -> bool:
+    tags = Selector(when=tuple(each for each in selector.when if each[0] == "content_tag"))
+    return _evaluate_rule_selector(tags, plan, section).answer == "unknown"
+
+
+def _is_beyond_evidence(
+    fact: str, selector: Selector, plan: EmailPlan, section: EmailSectionPlan
+) -> bool:
+    """Words cannot move a section, or bring back what the plan says that it does not have."""
+    topics = [plan.topics.get(value) for value in selector.allowed(fact)]
+    terms = [*selector.allowed(fact), *(term for t in topics if t for term in t.terms)]
+    is_place = fact != "content_tag" and all(topic and topic.kind == "place" for topic in topics)
+    always_named = lexicon.load_word_list("email", "devices.always_named")
+    is_named = fact == "section_type" and always_named.issuperset(selector.allowed(fact))
+    return is_place or is_named or any(map(section.phrases.negates, terms))
+
+
+def _keep_unless_ruled_out(
+    plan: EmailPlan, selector: Selector, section: EmailSectionPlan, guess: RuleApplicability
+) -> RuleApplicability:
+    """Return the verdict for a hard rule, which only what the blueprint states can exclude."""
+    if guess.answer != "no":
+        return guess
+    answers = {
+        condition[0]: _evaluate_rule_selector(Selector(when=(condition,)), plan, section).answer
+        for condition in selector.when
+    }
+    unmet = {fact: values for fact, values in selector.when if answers[fact] == "no"}
+    if any(is_stated_absent(fact, values, plan, section) for fact, values in unmet.items()):
+        return guess
+    # A described design with neither the component nor its content is as good as a statement.
+    lacks_content = any(answers.get(fact, "yes") != "yes" for fact in ("content_tag", "campaign"))
+    if "section_type" in unmet and lacks_content and section.section.design_concept:
+        return guess
+    unknown = Selector(when=tuple(unmet.items())) if unmet else selector.without(*EMAIL_FACTS)
+    reason = evaluate_selector(unknown, SelectorFacts())[1]
+    return RuleApplicability("unknown", f"{reason}; a hard rule is kept unless the plan rules it out")
 
 
 def is_mandatory_brand_rule(rule: Rule, plan: EmailPlan) -> bool:
@@ -74,11 +192,17 @@ def _may_apply_to_email(rule: Rule, plan: EmailPlan) -> bool:
 def _refine_rule_selector(plan: EmailPlan, rule: Rule) -> Selector:
     """Return the rule's selector with its implied conditions, and without meaningless ones."""
     selector = rule.selector
+    if _is_about_edge_with_header_or_footer(rule):
+        return selector.without("section_type", "class")
     if _selects_header_or_footer(rule, plan):
         return Selector(when=tuple(c for c in selector.when if c[0] in _HEADER_AND_FOOTER_FACTS))
+    if selector.allowed("first_mention"):
+        terms = list_first_mention_terms(rule, plan.kb.name)
+        others = selector.without("first_mention").when
+        selector = Selector(when=(*others, ("first_mention", terms)) if terms else others)
     if {"dark", "light"}.issubset(selector.allowed("background_group")):
         selector = selector.without("background_group")  # every background is one or the other
-    if selector.allowed("section_type"):
+    if selector.allowed("section_type") or plan.cues.get(rule.id) == ():
         return selector
     subjects = tuple(dict.fromkeys(t.name for t in infer_rule_topics(plan.kb, rule, plan.topics)))
     # A reason lists conditions in order, so the subject goes where the section type would be.
@@ -86,8 +210,17 @@ def _refine_rule_selector(plan: EmailPlan, rule: Rule) -> Selector:
     return Selector(when=(*selector.without("class").when, *(c for c in last if c[1])))
 
 
+def _is_about_edge_with_header_or_footer(rule: Rule) -> bool:
+    """A rule for the header and the first content section is about where the two meet."""
+    types, positions = map(rule.selector.allowed, ("section_type", "position_in_email"))
+    is_for_frame = bool(types) and HEADER_AND_FOOTER.issuperset(types)
+    return is_for_frame and any("content" in position for position in positions)
+
+
 def _selects_header_or_footer(rule: Rule, plan: EmailPlan) -> bool:
     """Return whether a rule is only for the header or footer, or is hard and includes them."""
+    if _is_about_edge_with_header_or_footer(rule):
+        return False
     if types := rule.selector.allowed("section_type"):
         includes_them = not HEADER_AND_FOOTER.isdisjoint(types)
         return HEADER_AND_FOOTER.issuperset(types) or (includes_them and rule.is_hard)
@@ -123,7 +256,7 @@ def _find_email_wide_verdict(
     answers = {verdict.answer for verdict in verdicts}
     best = min(verdicts, key=lambda verdict: _STRONGEST_FIRST.index(verdict.answer))
     subjects = selector.allowed("subject")
-    if subjects and "yes" not in answers and _may_apply_to_email(rule, plan):
+    if subjects and len(answers) == 1 and "yes" not in answers and _may_apply_to_email(rule, plan):
         return _keep_rule_matching_no_section(plan, rule, subjects, answers)
     if best.answer == "no":
         return None
@@ -150,10 +283,7 @@ def _keep_rule_matching_no_section(
     may_have_another_name = not get_brand_rule_conditions(rule) and any(
         plan.topics[name].is_custom and name not in plan.kb.section_types for name in subjects
     )
-    if is_mandatory_brand_rule(rule, plan):
-        reason = f"a hard rule about {things}, included although the plan mentions none"
-    elif answers == {"unknown"} or may_have_another_name:
-        reason = f"applies if the email has any {things}, which is unknown"
-    else:
+    if answers != {"unknown"} and not may_have_another_name:
         return None
+    reason = f"applies if the email has any {things}, which is unknown"
     return RuleApplicability("unknown", reason, email_wide=True)

@@ -8,6 +8,7 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.hashing import digest
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase, list_brands, load_synced_brand
 from kei_pipeline.navigate.brand.overrides import load_applicable_overrides
+from kei_pipeline.navigate.brand.scopes import load_brand_scopes
 from kei_pipeline.navigate.copy_check import check_email_copy
 from kei_pipeline.navigate.facts.audiences import choose_audience
 from kei_pipeline.navigate.facts.email_plan import EmailPlan
@@ -128,7 +129,8 @@ def navigate_without_saving(
     sections = _choose_blueprint_sections(blueprint, options.sections)
     job = NavigationJob(workspace, kb, blueprint, sections, options.model, options.progress)
     output = navigator(job)
-    plan = EmailPlan(kb, blueprint)
+    scopes = load_brand_scopes(workspace, kb)
+    plan = EmailPlan(kb, blueprint, scopes.cues)
     resolved = resolve_email_rule_sets(plan, output, overrides)
     return NavigationResult(
         plan=plan,
@@ -141,6 +143,7 @@ def navigate_without_saving(
             *brand_warnings,
             *audience_warnings,
             *override_warnings,
+            *scopes.warnings,
             *check_campaign_name(plan),
             *output.warnings,
             *resolved.warnings,

@@ -102,6 +102,7 @@ SHARED_REGISTRIES_FILE = f"../{REGISTRIES_FILE}"
 """It is in `brands/`, and is read for every brand."""
 BIBLE_FILE = "design_bible.json"
 OVERRIDES_FILE = "overrides.toml"
+SCOPES_FILE = "scopes.toml"
 
 
 def to_snake_case(text: str) -> str:

@@ -1,0 +1,47 @@
+"""Tell what a blueprint states from what kei only guesses. A guess never excludes a hard rule."""
+
+from kei_pipeline import lexicon
+from kei_pipeline.navigate.facts.email_plan import EmailPlan, EmailSectionPlan
+from kei_pipeline.sources.brands.schema import to_snake_case
+
+
+def is_stated_absent(
+    fact: str, values: tuple[str, ...], plan: EmailPlan, section: EmailSectionPlan
+) -> bool:
+    """Return whether the blueprint rules out all the values of a fact that the section lacks."""
+    match fact:
+        case "audience":
+            return bool(plan.blueprint.audience)
+        case "campaign":
+            return bool(plan.blueprint.campaign)
+        case "content_tag":
+            return all(map(section.phrases.negates, values))
+        case "subject":  # kei inferred it from the rule's words, so it may apply more widely
+            return False
+        case "section_type":
+            return all(_is_type_ruled_out(name, plan, section) for name in values)
+        case "class":
+            return all(_is_class_ruled_out(name, plan) for name in values)
+    return True
+
+
+def _is_class_ruled_out(name: str, plan: EmailPlan) -> bool:
+    content_type = plan.blueprint.content_type
+    return bool(plan.kb.subtypes.get(name, {}).get("content_type", content_type) != content_type)
+
+
+def _is_type_ruled_out(name: str, plan: EmailPlan, section: EmailSectionPlan) -> bool:
+    topic = plan.topics.get(name)
+    if topic is None:
+        return False
+    if topic.kind == "place" or any(map(section.phrases.negates, topic.terms)):
+        return True
+    pharma = lexicon.load_toml("pharma")
+    if section.section.clinical_fact and name in pharma["registries"]["section_types"]:
+        return name not in pharma["implied_by_clinical_fact"]
+    if name in map(to_snake_case, plan.sections):  # the blueprint says which section that is
+        return not topic.kind == "device" or topic.is_custom or bool(section.section.design_concept)
+    # A design that is described has a button only if it says so. Other things have many names.
+    return name in lexicon.load_word_list("email", "devices.always_named") and any(
+        name in other.topics for other in plan.sections.values()
+    )

@@ -25,7 +25,7 @@ from kei_pipeline.sources import git
 from kei_pipeline.sources.agent_sources import AgentSources, read_agent_sources
 from kei_pipeline.sources.brands.bibles import hash_bibles
 from kei_pipeline.sources.brands.folders import BRANDS_DIR
-from kei_pipeline.sources.brands.schema import OVERRIDES_FILE
+from kei_pipeline.sources.brands.schema import OVERRIDES_FILE, SCOPES_FILE
 from kei_pipeline.sources.read_file import read_bytes
 from kei_pipeline.sources.scan import SourceScanResult, scan_sources
 from kei_pipeline.store import Store
@@ -73,7 +73,11 @@ class WorkspaceInputs:
 
     def hash_brands(self) -> str:
         folders = (file.path for file in self.scan.files if file.kind == "brand")
-        overrides = (self._hash_file(f"{folder}/{OVERRIDES_FILE}") for folder in folders)
+        overrides = (
+            self._hash_file(f"{folder}/{name}")
+            for folder in folders
+            for name in (OVERRIDES_FILE, SCOPES_FILE)
+        )
         errors = (str(w) for w in self.scan.warnings if (w.path or "").startswith(BRANDS_DIR))
         return self._hash_sources(("brand",), *overrides, *errors)
 

@@ -80,7 +80,8 @@ class _RequiredWordingCheck:
             for section in choices:
                 yield from self._check_term(wording, section)
             return
-        is_email_wide = any(choice.shared for choice in choices.values())
+        is_alike = len({choice.uncertain for choice in choices.values()}) == 1
+        is_email_wide = is_alike and any(choice.shared for choice in choices.values())
         for group in [list(choices)] if is_email_wide else [[section] for section in choices]:
             is_certain = not all(choices[section].uncertain for section in group)
             for finding in self._check_statement(wording, group):

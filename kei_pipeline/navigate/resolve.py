@@ -39,12 +39,23 @@ class ResolvedRuleSets:
         return [choice for choice in self.packs[section_id].taken if not choice.shared]
 
     def email_wide_choices(self) -> list[PackItemChoice[str]]:
-        """Return each email-wide rule as chosen by the first section that does not highlight it."""
+        """Return each email-wide rule as chosen by the first section that does not highlight it.
+
+        It is uncertain only if no section is known to need it.
+        """
         choices = {(pack.target, c.item): c for pack in self.packs.values() for c in pack.taken}
-        return [
-            choices[min(voters, key=lambda s: rule_id in self.highlighted.get(s, ())), rule_id]
-            for rule_id, voters in self.email_wide.items()
-        ]
+        result = []
+        for rule_id, voters in self.email_wide.items():
+            ranked = sorted(
+                voters, key=lambda section: rule_id in self.highlighted.get(section, ())
+            )
+            choice = choices[ranked[0], rule_id]
+            certain = [section for section in voters if not choices[section, rule_id].uncertain]
+            if choice.uncertain and certain:
+                reason = f"applies to {', '.join(certain)}, and may apply to other sections"
+                choice = choice._replace(reason=reason, uncertain=False)
+            result.append(choice)
+        return result
 
     def find_choice(self, section_id: str, rule_id: str) -> PackItemChoice[str] | None:
         """Return the choice that gives a section this rule, or the passage that contains it."""
@@ -125,7 +136,9 @@ class _RuleSetBuilder:
         }
         for rule_id, voters in self.voters.items():
             first = self._taken[voters[0]][rule_id]
-            voters[:] = (section_id for section_id, taken in self._taken.items() if rule_id in taken)
+            voters[:] = (
+                section_id for section_id, taken in self._taken.items() if rule_id in taken
+            )
             for taken in self._taken.values():
                 taken.setdefault(rule_id, first)
 

@@ -82,7 +82,11 @@ def select_brand_rules(job: NavigationJob) -> NavigatorOutput:
 
 
 def _list_undecided_rules(verdicts: _VerdictsByRule) -> list[str]:
-    return [rule_id for rule_id, verdict in verdicts.items() if verdict.answer == "unknown"]
+    return [
+        rule_id
+        for rule_id, verdict in verdicts.items()
+        if verdict.answer == "unknown" and not verdict.is_precaution
+    ]
 
 
 def _ask_model_which_rules_apply(

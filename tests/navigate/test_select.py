@@ -48,7 +48,12 @@ def test_without_ollama_the_run_continues_with_a_warning(fernway):
 
 @pytest.mark.parametrize(
     ("answer", "hard", "places"),
-    [("yes", False, ["hero"]), ("no", False, []), ("no", True, ["hero?"]), ("?", False, ["hero?"])],
+    [
+        ("yes", False, ["hero"]),
+        ("no", False, []),
+        ("no", True, ["email?"]),
+        ("?", False, ["hero?"]),
+    ],
 )
 def test_a_model_is_asked_once_and_only_about_the_unknown(fernway, answer, hard, places):
     fernway.add(rule("x", "Show the flower.", hard, **when(content_tag="tulip_bulbs")))

@@ -188,7 +188,15 @@ def _print_navigation_run(workspace: Workspace, run: "NavigationRun", as_json: b
         if output.pack:
             targeted = resolved.targeted(name)
             unknown = sum(choice.uncertain for choice in targeted)
-            rows.append((name, ", ".join(output.section_types), len(targeted), unknown))
+            rows.append(
+                (
+                    name,
+                    ", ".join(output.section_types),
+                    len(targeted),
+                    unknown,
+                    len(resolved.highlighted.get(name, ())),
+                )
+            )
         else:
             echo_error(f"warning: section '{name}' failed: {output.error}")
     brief = f"Brief: {workspace.relative(run.folder / 'brief.html')}"
@@ -198,7 +206,7 @@ def _print_navigation_run(workspace: Workspace, run: "NavigationRun", as_json: b
     undecided = sum(conflict.winner is None for conflict in resolved.conflicts)
     decided = sum(not conflict.is_exception for conflict in resolved.conflicts) - undecided
     note = f" (and {decided} resolved by the brand's rules)" if decided else ""
-    echo_table(("section", "types", "targeted", "unknown"), rows)
+    echo_table(("section", "types", "targeted", "unknown", "highlighted"), rows)
     echo(
         f"Email-wide rules: {len(resolved.email_wide)}. Conflicts to decide: {undecided}{note}."
         f" Copy findings: {len(result.findings)}."

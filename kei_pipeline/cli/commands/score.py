@@ -3,7 +3,7 @@
 import click
 
 from kei_pipeline.cli.options import current_workspace, json_option, resolve_existing_path
-from kei_pipeline.cli.output import echo_json, echo_table
+from kei_pipeline.cli.output import echo_json, echo_table, echo_warnings
 
 
 @click.command("score")
@@ -23,12 +23,14 @@ def command(run: str, file: str | None, labels: str, as_json: bool) -> None:
     RUN is the output folder of the run. LABELS is a JSON file that lists the correct rules for
     each section.
     """
-    from kei_pipeline.navigate.runs.evaluate import score_navigation_run
+    from kei_pipeline.navigate.runs.evaluate import score_navigation_run, warn_about_partial_run
     from kei_pipeline.navigate.runs.run_store import read_saved_navigation_run
 
     workspace = current_workspace()
     saved_run = read_saved_navigation_run(resolve_existing_path(workspace, run))
-    scores = score_navigation_run(saved_run, resolve_existing_path(workspace, file or labels))
+    labels_file = resolve_existing_path(workspace, file or labels)
+    scores = score_navigation_run(saved_run, labels_file)
+    echo_warnings(warn_about_partial_run(saved_run, labels_file))
     if as_json:
         echo_json({name: score.as_json() for name, score in scores.items()})
         return

@@ -43,7 +43,9 @@ class BrandScopes(NamedTuple):
 def load_brand_scopes(workspace: Workspace, kb: BrandKnowledgeBase) -> BrandScopes:
     """An entry of the file replaces the cues that `kei brand build` put in the rule itself."""
     entities = {rule.id: rule.facets.entity for rule in kb.in_force}
-    cues = {name: tuple(iter_json_strings(e["cues"])) for name, e in entities.items() if "cues" in e}
+    cues = {
+        name: tuple(iter_json_strings(e["cues"])) for name, e in entities.items() if "cues" in e
+    }
     stale = []
     for name, entry in _read_entries(workspace, kb).items():
         if name not in entities:
@@ -64,7 +66,11 @@ def save_brand_scopes(workspace: Workspace, kb: BrandKnowledgeBase, cues: CuesBy
     document = tomlkit.parse(read_text_or_empty(workspace.locate(path), path) or _COMMENT)
     for name, phrases in cues.items():
         table = tomlkit.table()
-        table.add(tomlkit.comment(shorten_to_one_line(strip_control_codes(kb.rules[name].facets.summary), 95)))
+        table.add(
+            tomlkit.comment(
+                shorten_to_one_line(strip_control_codes(kb.rules[name].facets.summary), 95)
+            )
+        )
         table.update({"cues": list(phrases), "written_for": _hash_rule(kb.rules[name])})
         document[name] = table
     write_user_file(workspace.locate(path), tomlkit.dumps(document))

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 from kei_pipeline import lexicon
 from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER, BrandKnowledgeBase
+from kei_pipeline.navigate.brand.scopes import CuesByRule
 from kei_pipeline.navigate.brand.tokens import (
     HEX_COLOR,
     normalize_colour,
@@ -13,7 +14,6 @@ from kei_pipeline.navigate.brand.tokens import (
     resolve_token_colour,
 )
 from kei_pipeline.navigate.facts.audiences import find_audiences
-from kei_pipeline.navigate.brand.scopes import CuesByRule
 from kei_pipeline.navigate.facts.evidence import SharedWords
 from kei_pipeline.navigate.facts.phrases import PhraseIndex, load_email_lexicon_stems
 from kei_pipeline.navigate.facts.topics import EmailContentTopic, load_email_content_topics
@@ -102,7 +102,9 @@ class EmailPlan:
         phrases_by_kind = {
             "place": PhraseIndex(section.id),
             "subject": PhraseIndex(section.id, *message),
-            "device": PhraseIndex(*(self._remove_colours(payment_card.sub("", text)) for text in design)),
+            "device": PhraseIndex(
+                *(self._remove_colours(payment_card.sub("", text)) for text in design)
+            ),
         }
         topics = self._find_implied_topics(section)
         for topic in self.topics.values():

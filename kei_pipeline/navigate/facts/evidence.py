@@ -69,7 +69,7 @@ class SharedWords:
 
     def _list_concepts(self, text: PhraseIndex) -> dict[str, str]:
         """Return the stems of a text, each with its word. Synonyms have the stem of the first."""
-        concepts = {}
+        concepts: dict[str, str] = {}
         for word in split_words(text.text):
             is_content = word.isalpha() and len(word) > 2 and stem_content_words(word)
             if is_content and stem(word) not in self._ignored and text.has(word):

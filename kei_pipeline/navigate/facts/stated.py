@@ -2,11 +2,13 @@
 
 from kei_pipeline import lexicon
 from kei_pipeline.navigate.facts.email_plan import EmailPlan, EmailSectionPlan
+from kei_pipeline.navigate.facts.phrases import PhraseIndex
+from kei_pipeline.records import Rule
 from kei_pipeline.sources.brands.schema import to_snake_case
 
 
 def is_stated_absent(
-    fact: str, values: tuple[str, ...], plan: EmailPlan, section: EmailSectionPlan
+    rule: Rule, fact: str, values: tuple[str, ...], plan: EmailPlan, section: EmailSectionPlan
 ) -> bool:
     """Return whether the blueprint rules out all the values of a fact that the section lacks."""
     match fact:
@@ -16,8 +18,12 @@ def is_stated_absent(
             return bool(plan.blueprint.campaign)
         case "content_tag":
             return all(map(section.phrases.negates, values))
-        case "subject":  # kei inferred it from the rule's words, so it may apply more widely
-            return False
+        case "subject":  # kei inferred it, so it counts only if the rule plainly names it
+            text = PhraseIndex(rule.statement)
+            return all(
+                _is_named_elsewhere(name, plan) and text.find_first(plan.topics[name].terms)
+                for name in values
+            )
         case "section_type":
             return all(_is_type_ruled_out(name, plan, section) for name in values)
         case "class":
@@ -40,8 +46,12 @@ def _is_type_ruled_out(name: str, plan: EmailPlan, section: EmailSectionPlan) ->
     if section.section.clinical_fact and name in pharma["registries"]["section_types"]:
         return name not in pharma["implied_by_clinical_fact"]
     if name in map(to_snake_case, plan.sections):  # the blueprint says which section that is
-        return not topic.kind == "device" or topic.is_custom or bool(section.section.design_concept)
-    # A design that is described has a button only if it says so. Other things have many names.
+        return True
+    return _is_named_elsewhere(name, plan)
+
+
+def _is_named_elsewhere(name: str, plan: EmailPlan) -> bool:
+    """A plan that mentions one section's button mentions the others'. Not so for a callout."""
     return name in lexicon.load_word_list("email", "devices.always_named") and any(
         name in other.topics for other in plan.sections.values()
     )

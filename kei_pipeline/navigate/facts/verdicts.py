@@ -16,7 +16,12 @@ from kei_pipeline.navigate.facts.predicates import (
     list_first_mention_terms,
 )
 from kei_pipeline.navigate.facts.stated import is_stated_absent
-from kei_pipeline.navigate.facts.topics import find_topics_of_whole_rule, is_general_rule, infer_rule_topics, rule_sets_email_wide_limit
+from kei_pipeline.navigate.facts.topics import (
+    find_topics_of_whole_rule,
+    infer_rule_topics,
+    is_general_rule,
+    rule_sets_email_wide_limit,
+)
 from kei_pipeline.records import Answer, Rule, Selector, SelectorFacts
 from kei_pipeline.rulebook.selectors import evaluate_selector
 from kei_pipeline.sources.brands.rules import (
@@ -41,6 +46,8 @@ class RuleApplicability:
     email_wide: bool = False
     highlighted: bool = False
     """Whether an email-wide rule matters more in this section than in others."""
+    is_precaution: bool = False
+    """Whether nothing suggests that the rule applies, and it is kept only because it is hard."""
 
 
 def evaluate_rule_applicability(
@@ -69,7 +76,7 @@ def evaluate_rule_applicability(
     verdicts = guesses
     if rule.is_hard:
         verdicts = {
-            name: _keep_unless_ruled_out(plan, selector, sections[name], guess)
+            name: _keep_unless_ruled_out(plan, rule, selector, sections[name], guess)
             for name, guess in guesses.items()
         }
     if verdicts != guesses and all(verdict.answer != "no" for verdict in verdicts.values()):
@@ -115,8 +122,11 @@ def _make_email_wide(
     """A rule that matters in every section is highlighted in none."""
     highlights = highlights if len(highlights) < len(verdicts) else {}
     return {
-        name: RuleApplicability(
-            verdict.answer, highlights.get(name, verdict.reason), True, name in highlights
+        name: replace(
+            verdict,
+            reason=highlights.get(name, verdict.reason),
+            email_wide=True,
+            highlighted=name in highlights,
         )
         for name, verdict in verdicts.items()
     }
@@ -159,7 +169,11 @@ def _is_beyond_evidence(
 
 
 def _keep_unless_ruled_out(
-    plan: EmailPlan, selector: Selector, section: EmailSectionPlan, guess: RuleApplicability
+    plan: EmailPlan,
+    rule: Rule,
+    selector: Selector,
+    section: EmailSectionPlan,
+    guess: RuleApplicability,
 ) -> RuleApplicability:
     """Return the verdict for a hard rule, which only what the blueprint states can exclude."""
     if guess.answer != "no":
@@ -169,7 +183,7 @@ def _keep_unless_ruled_out(
         for condition in selector.when
     }
     unmet = {fact: values for fact, values in selector.when if answers[fact] == "no"}
-    if any(is_stated_absent(fact, values, plan, section) for fact, values in unmet.items()):
+    if any(is_stated_absent(rule, fact, values, plan, section) for fact, values in unmet.items()):
         return guess
     # A described design with neither the component nor its content is as good as a statement.
     lacks_content = any(answers.get(fact, "yes") != "yes" for fact in ("content_tag", "campaign"))
@@ -177,7 +191,8 @@ def _keep_unless_ruled_out(
         return guess
     unknown = Selector(when=tuple(unmet.items())) if unmet else selector.without(*EMAIL_FACTS)
     reason = evaluate_selector(unknown, SelectorFacts())[1]
-    return RuleApplicability("unknown", f"{reason}; a hard rule is kept unless the plan rules it out")
+    reason += "; a hard rule is kept unless the plan rules it out"
+    return RuleApplicability("unknown", reason, is_precaution=True)
 
 
 def is_mandatory_brand_rule(rule: Rule, plan: EmailPlan) -> bool:

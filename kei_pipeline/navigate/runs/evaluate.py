@@ -94,6 +94,8 @@ def score_navigation_run(
 ) -> dict[str, NavigationRunScores]:
     """Score the `targeted` rules, and the `delivered` rules, which include the email-wide ones.
 
+    `targeted_or_highlighted` gives no credit for a rule that every section of several has.
+
     Rules that are labelled optional do not count. If the run lacks a labelled section, all of that
     section's rules are missed.
     """
@@ -121,10 +123,23 @@ def score_navigation_run(
     section_ids = sections.keys() & run.targeted.keys()
     targeted = {(s, rule_id) for s in section_ids for rule_id in run.targeted[s]}
     email_wide = {(s, rule_id) for s in section_ids for rule_id in run.email_wide}
+    flagged = {s: run.targeted[s] | run.highlighted.get(s, frozenset()) for s in section_ids}
+    everywhere = frozenset.intersection(*flagged.values()) if len(flagged) > 1 else frozenset()
+    singled_out = {(s, rule_id) for s in section_ids for rule_id in flagged[s] - everywhere}
     return {
         "delivered": score(targeted | email_wide, list_labelled("targeted", "email_wide")),
         "targeted": score(targeted, list_labelled("targeted")),
+        "targeted_or_highlighted": score(singled_out, list_labelled("targeted")),
     }
+
+
+def warn_about_partial_run(run: SavedNavigationRun, labels_file: Path) -> list[Notice]:
+    labels = _read_expected_rule_labels(labels_file, run)
+    labelled = [str(section["section_id"]) for section in labels["sections"]]
+    if not (absent := [s for s in labelled if s not in run.targeted or s in run.failed]):
+        return []
+    message = f"is a partial run, so recall is too low: it has no rules for {', '.join(absent)}"
+    return [Notice(str(run.folder), None, message)]
 
 
 def compare_navigation_runs(paths: Sequence[Path]) -> NavigationRunComparison:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,10 @@ class SavedNavigationRun:
     """Empty if the file does not state it."""
     blueprint: str
     """The blueprint's path, or empty if the file does not state it."""
+    highlighted: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The ids of the highlighted email-wide rules, by section id."""
+    failed: frozenset[str] = frozenset()
+    """The ids of the sections that have an error instead of rules."""
 
 
 def save_navigation_run(
@@ -124,6 +128,11 @@ def read_saved_navigation_run(path: Path) -> SavedNavigationRun:
             arch=str(result["arch"]),
             brand=str(result.get("brand") or ""),
             blueprint=str(result.get("blueprint_path") or ""),
+            highlighted={
+                s["section_id"]: read_rule_ids(s.get("highlighted_rules", ()))
+                for s in result["sections"]
+            },
+            failed=frozenset(s["section_id"] for s in result["sections"] if s.get("error")),
         )
     except KeyError as key:
         raise KeiError(f"is not the result of a run: the key {key} is missing", str(file)) from None

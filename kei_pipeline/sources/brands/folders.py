@@ -17,6 +17,7 @@ from kei_pipeline.sources.brands.schema import (
     INDEX_FILES,
     OVERRIDES_FILE,
     REGISTRIES_FILE,
+    SCOPES_FILE,
     SHARED_REGISTRIES_FILE,
 )
 from kei_pipeline.sources.read_file import (
@@ -70,7 +71,11 @@ def read_importable_brand_files(workspace: Workspace, folder: Path) -> dict[str,
     names = _list_brand_source_files(workspace, folder)
     for subfolder in ("schema", "review"):
         names += _list_brand_subfolder(workspace, folder, subfolder, ".md")
-    names += (name for name in (*INDEX_FILES.values(), OVERRIDES_FILE) if (folder / name).is_file())
+    names += (
+        name
+        for name in (*INDEX_FILES.values(), OVERRIDES_FILE, SCOPES_FILE)
+        if (folder / name).is_file()
+    )
     paths = {name: workspace.locate(folder / name) for name in names}
     return {name: read_bytes(path, workspace.relative(path)) for name, path in paths.items()}
 

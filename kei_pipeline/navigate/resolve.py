@@ -5,6 +5,7 @@ Email-wide rules are given to every section, overrides are applied, and conflict
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from kei_pipeline.navigate.brand.conflicts import RuleConflict, find_brand_rule_conflicts
 from kei_pipeline.navigate.brand.overrides import BrandRuleOverride, brand_overrides_path
@@ -39,18 +40,15 @@ class ResolvedRuleSets:
         return [choice for choice in self.packs[section_id].taken if not choice.shared]
 
     def email_wide_choices(self) -> list[PackItemChoice[str]]:
-        """Return each email-wide rule as chosen by the first section that does not highlight it.
+        """Return each email-wide rule as it was chosen by the first section that chose it.
 
         It is uncertain only if no section is known to need it.
         """
         choices = {(pack.target, c.item): c for pack in self.packs.values() for c in pack.taken}
         result = []
         for rule_id, voters in self.email_wide.items():
-            ranked = sorted(
-                voters, key=lambda section: rule_id in self.highlighted.get(section, ())
-            )
-            choice = choices[ranked[0], rule_id]
-            certain = [section for section in voters if not choices[section, rule_id].uncertain]
+            choice = choices[voters[0], rule_id]
+            certain = [section for section in self.packs if not choices[section, rule_id].uncertain]
             if choice.uncertain and certain:
                 reason = f"applies to {', '.join(certain)}, and may apply to other sections"
                 choice = choice._replace(reason=reason, uncertain=False)
@@ -136,9 +134,6 @@ class _RuleSetBuilder:
         }
         for rule_id, voters in self.voters.items():
             first = self._taken[voters[0]][rule_id]
-            voters[:] = (
-                section_id for section_id, taken in self._taken.items() if rule_id in taken
-            )
             for taken in self._taken.values():
                 taken.setdefault(rule_id, first)
 
@@ -195,6 +190,7 @@ class _RuleSetBuilder:
         for section_id, taken in self._taken.items():
             in_passages = (rule_id for rule_id, ref in passage_by_rule.items() if ref in taken)
             rule_ids = {*taken, *in_passages, *self._iter_dropped_rivals(section_id)}
+            rule_ids -= set(self._iter_precautions(section_id))
             for conflict in find_brand_rule_conflicts(self._plan.kb, rule_ids):
                 conflicts.setdefault(conflict, []).append(section_id)
         return dict(sorted(conflicts.items(), key=lambda entry: entry[0].winner is not None))
@@ -215,14 +211,25 @@ class _RuleSetBuilder:
             if choice.shared:
                 self.voters.setdefault(choice.item, []).append(section_id)
 
+    @cached_property
+    def _rivals(self) -> set[str]:
+        kb = self._plan.kb
+        return {rule_id for c in find_brand_rule_conflicts(kb, kb.rules) for rule_id in c.rules}
+
+    def _iter_precautions(self, section_id: str) -> Iterator[str]:
+        """Yield the hard rules that are kept with no sign that they apply. They dispute nothing."""
+        taken, plan = self._taken[section_id], self._plan
+        for rule_id in (name for name in self._rivals & taken.keys() if taken[name].uncertain):
+            if evaluate_rule_applicability(plan, plan.kb.rules[rule_id])[section_id].is_precaution:
+                yield rule_id
+
     def _iter_dropped_rivals(self, section_id: str) -> Iterator[str]:
         """Yield the rules of any conflict that clearly apply but were left out by the navigator.
 
         Leaving out one side does not resolve a conflict, so a person must still see it.
         """
         kb, types = self._plan.kb, {section_id: self._types[section_id]}
-        rivals = {rule_id for c in find_brand_rule_conflicts(kb, kb.rules) for rule_id in c.rules}
-        for rule_id in rivals & (
+        for rule_id in self._rivals & (
             self._left_out[section_id].keys() - self._taken[section_id].keys()
         ):
             verdict = evaluate_rule_applicability(self._plan, kb.rules[rule_id], types)[section_id]

@@ -98,9 +98,10 @@ def test_the_real_brand_meets_its_targets(project):
     result = project.json("navigate", "--blueprint", blueprint, "--no-model", "--out", "run")
     scores = project.json("score", "run", brand / "labels.json")
     assert min(scores["delivered"]["recall"], scores["delivered"]["hard_recall"]) >= 0.99
-    assert scores["delivered"]["precision"] >= 0.94
+    assert scores["delivered"]["precision"] >= 0.943
     assert scores["targeted"]["recall"] >= 0.80
     assert scores["targeted"]["precision"] >= 0.65
+    assert scores["targeted_or_highlighted"]["recall"] >= 0.90
     undecided = [c["values"] for c in result["conflicts"] if not c["winner"]]
     assert sorted(undecided) == [["12px", "16px"], ["32px", "12px"]]
     efficacy = [f["kind"] for f in result["copy_findings"] if f["section_id"] == "efficacy"]

@@ -94,7 +94,7 @@ def score_navigation_run(
 ) -> dict[str, NavigationRunScores]:
     """Score the `targeted` rules, and the `delivered` rules, which include the email-wide ones.
 
-    `targeted_or_highlighted` gives no credit for a rule that every section of several has.
+    A run with highlights also gets `targeted_or_highlighted`, without the rules of all sections.
 
     Rules that are labelled optional do not count. If the run lacks a labelled section, all of that
     section's rules are missed.
@@ -126,11 +126,13 @@ def score_navigation_run(
     flagged = {s: run.targeted[s] | run.highlighted.get(s, frozenset()) for s in section_ids}
     everywhere = frozenset.intersection(*flagged.values()) if len(flagged) > 1 else frozenset()
     singled_out = {(s, rule_id) for s in section_ids for rule_id in flagged[s] - everywhere}
-    return {
+    scores = {
         "delivered": score(targeted | email_wide, list_labelled("targeted", "email_wide")),
         "targeted": score(targeted, list_labelled("targeted")),
-        "targeted_or_highlighted": score(singled_out, list_labelled("targeted")),
     }
+    if any(run.highlighted.values()):
+        scores["targeted_or_highlighted"] = score(singled_out, list_labelled("targeted"))
+    return scores
 
 
 def warn_about_partial_run(run: SavedNavigationRun, labels_file: Path) -> list[Notice]:

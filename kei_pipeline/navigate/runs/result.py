@@ -64,7 +64,9 @@ class NavigationResult:
         section_id, voters = output.section.id, self.resolved.email_wide
         pack = self.resolved.packs.get(section_id, Pack(section_id, ()))
         targeted = [choice for choice in pack.taken if not choice.shared]
-        voted_for = [c for c in pack.taken if c.shared and section_id in voters[c.item]]
+        highlighted = self.resolved.highlighted.get(section_id, {})
+        shared = (choice for choice in pack.taken if choice.shared)
+        voted_for = [c for c in shared if section_id in voters[c.item] or c.item in highlighted]
         if self.output.passages is not None:
             voted_for = []  # email-wide passages are chosen once, not by each section
         return {
@@ -73,8 +75,7 @@ class NavigationResult:
             "targeted_rules": [self._choice_to_json(choice, section_id) for choice in targeted],
             "email_wide_rules": [self._choice_to_json(choice, section_id) for choice in voted_for],
             "highlighted_rules": [
-                {"id": rule_id, "why": why}
-                for rule_id, why in self.resolved.highlighted.get(section_id, {}).items()
+                {"id": rule_id, "why": why} for rule_id, why in highlighted.items()
             ],
             "excluded_rules": [{"id": c.item, "why": c.reason} for c in pack.left_out],
             "auto_included_email_wide": list(output.auto_included),

@@ -41,7 +41,9 @@ def test_a_stated_campaign_or_audience_excludes_a_hard_rule_but_a_guessed_one_do
 def test_a_clinical_fact_may_be_an_efficacy_claim(fernway):
     fernway.add(rule("x", "Qualify it.", hard=True, **section_selector("efficacy")))
     fernway.add(rule("y", "Box it.", hard=True, **section_selector("safety")))
-    fernway.plan([section | {"clinical_fact_covered": "Eases pain"} for section in SECTIONS])
+    fernway.plan(
+        [s | {"clinical_fact_covered": "Eases pain", "section_summary": "News."} for s in SECTIONS]
+    )
     assert (fernway.find_placements("x"), fernway.find_placements("y")) == (["email?"], [])
 
 
@@ -68,7 +70,7 @@ def test_each_section_keeps_its_own_answer(fernway):
         (
             rule(
                 "x",
-                "We are proud of what we grow: say where bulbs come from, and name the bulbs' farm.",
+                "Say where bulbs come from.",
             ),
             [],
         ),

@@ -64,5 +64,5 @@ $(BIN)/pip: $(VENV_IS_BROKEN)
 
 .venv/.installed-dev: pyproject.toml constraints.txt $(BIN)/pip
 	@echo "Installing kei and its test tools into .venv."
-	@$(INSTALL) -e '.[dev,models,claude-agent,celery]'
+	@$(INSTALL) -e '.[dev,models,claude-agent,documents,celery]'
 	@touch $@ .venv/.installed

@@ -8,18 +8,19 @@ from typing import Any
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.limits import MAX_FILE_BYTES
-from kei_pipeline.text.encoding import TOO_LARGE, decode_file_text
+from kei_pipeline.text.encoding import decode_file_text
 from kei_pipeline.text.tables import parse_json
 
 
-def read_bytes(path: Path, name: str) -> bytes:
+def read_bytes(path: Path, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
     """Read a regular file. `name` is what error messages call it."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device may never end
             raise KeiError("is not a regular file", name)
-        if status.st_size > MAX_FILE_BYTES:
-            raise KeiError(f"{TOO_LARGE} ({status.st_size:,} bytes)", name)
+        if status.st_size > limit:
+            too_large = f"is over the limit of {limit // 1_000_000} MB per file"
+            raise KeiError(f"{too_large} ({status.st_size:,} bytes)", name)
         return path.read_bytes()
     except OSError as error:
         raise make_read_error(error, name) from None

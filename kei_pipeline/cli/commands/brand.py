@@ -1,4 +1,4 @@
-"""`kei brand build`, `kei brand import` and `kei brand override`."""
+"""`kei brand build`, `kei brand import`, `kei brand export` and `kei brand override`."""
 
 from dataclasses import asdict
 
@@ -10,7 +10,7 @@ from kei_pipeline.cli.output import echo, echo_error, echo_json, echo_warnings, 
 
 @click.group("brand")
 def command() -> None:
-    """Build or import a brand's knowledge base, and override its rules."""
+    """Build or import a brand, export its tokens, and override its rules."""
 
 
 @command.command("build")
@@ -57,7 +57,8 @@ def build_command(
 ) -> None:
     """Build a knowledge base from a design bible.
 
-    BIBLE is the brand's design guide, in Markdown or JSON. The result is written to brands/NAME/.
+    BIBLE is the brand's design guide, in Markdown, PDF, Word (.docx), HTML or JSON. The result is
+    written to brands/NAME/.
     """
     from kei_pipeline.llm.providers import qualify_model_flag
     from kei_pipeline.navigate.extract import BrandBuildOptions, build_brand
@@ -87,21 +88,32 @@ def build_command(
 
 
 @command.command("import")
-@click.argument("folder", metavar="KB_DIR")
+@click.argument("folder", metavar="PATH")
+@click.option("--brand", metavar="NAME", help="The brand that a design tokens file is added to.")
 @click.option("--force", is_flag=True, help="Replace files that were edited since the last import.")
 @click.option("--no-model", is_flag=True, help="Do not compute embeddings for vector search now.")
 @json_option
-def import_command(folder: str, force: bool, no_model: bool, as_json: bool) -> None:
-    """Import an existing knowledge base.
+def import_command(
+    folder: str, brand: str | None, force: bool, no_model: bool, as_json: bool
+) -> None:
+    """Import an existing knowledge base, or a design tokens file.
 
-    The folder KB_DIR is copied into brands/ and read into the store.
+    PATH is the folder of a knowledge base, or a file in the W3C design tokens format (DTCG). It is
+    copied into brands/ and read into the store.
     """
     from kei_pipeline.navigate.brand.importer import import_brand
     from kei_pipeline.navigate.brand.knowledge import format_entity_counts
+    from kei_pipeline.navigate.brand.token_files import import_design_tokens
     from kei_pipeline.navigate.brand.vectors import embed_brand_rules
 
     workspace = current_workspace()
-    result = import_brand(workspace, resolve_existing_path(workspace, folder), force=force)
+    path = resolve_existing_path(workspace, folder)
+    if path.is_dir() == bool(brand):
+        raise click.UsageError("give either a brand's folder, or a design tokens file with --brand")
+    if brand:
+        result, no_model = import_design_tokens(workspace, path, brand, force=force), True
+    else:
+        result = import_brand(workspace, path, force=force)
     kb = result.kb
     echo_warnings(result.warnings)
     with progress_bar() as progress:
@@ -124,6 +136,35 @@ def import_command(folder: str, force: bool, no_model: bool, as_json: bool) -> N
     else:
         counts = {kind: count for kind, count in kb.counts.items() if count}
         echo(f"Imported {kb.source}: {format_entity_counts(counts)}")
+
+
+@command.command("export")
+@click.option("--brand", required=True, metavar="NAME", help="The brand to export.")
+@click.option(
+    "--format",
+    type=click.Choice(["dtcg"]),
+    default="dtcg",
+    show_default=True,
+    expose_value=False,
+    help="The format. dtcg is the W3C design tokens format.",
+)
+def export_command(brand: str) -> None:
+    """Print a brand's tokens as a design tokens file."""
+    from kei_pipeline.navigate.brand.knowledge import load_synced_brand
+    from kei_pipeline.navigate.brand.token_files import export_design_tokens
+    from kei_pipeline.rulebook.open_store import open_synced_store
+
+    workspace = current_workspace()
+    with open_synced_store(workspace) as (store, sync_warnings):
+        kb, warnings = load_synced_brand(store, brand, sync_warnings)
+    exported = export_design_tokens(workspace, kb)
+    echo_warnings(warnings)
+    if exported.untyped:
+        echo_error(
+            f"note: the format has no type for {len(exported.untyped)} of {len(kb.tokens)} tokens,"
+            " so they are in $extensions, which other tools do not read"
+        )
+    echo_json(exported.document)
 
 
 @command.command("override")

@@ -71,7 +71,7 @@ def _add_navigator_tuning_flags(function: Callable[..., None]) -> Callable[..., 
     "--blueprint",
     required=True,
     metavar="FILE",
-    help="The blueprint: a JSON file that describes the sections of the email.",
+    help="The blueprint: a Markdown, YAML or JSON file that describes the email's sections.",
 )
 @click.option("--brand", metavar="NAME", help="The brand.  [default: the one in the blueprint]")
 @click.option(

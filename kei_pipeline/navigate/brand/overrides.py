@@ -9,7 +9,7 @@ from kei_pipeline.errors import KeiError, did_you_mean
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
 from kei_pipeline.notices import Notice
 from kei_pipeline.outputs.filesystem import write_user_file
-from kei_pipeline.sources.brands.blueprints import Blueprint
+from kei_pipeline.sources.brands.blueprints import BLUEPRINT_SUFFIXES, Blueprint
 from kei_pipeline.sources.brands.schema import OVERRIDES_FILE
 from kei_pipeline.sources.read_file import read_text_or_empty
 from kei_pipeline.text.tables import InvalidKeyError, parse_toml, validate_toml_table
@@ -31,7 +31,8 @@ class BrandRuleOverride:
     """A file name, or empty for every blueprint of the brand."""
 
     def applies_to(self, blueprint: Blueprint) -> bool:
-        stem = PurePosixPath(self.blueprint).name.removesuffix(".json")
+        name = PurePosixPath(self.blueprint)
+        stem = name.stem if name.suffix.lower() in BLUEPRINT_SUFFIXES else name.name
         return stem in ("", PurePosixPath(blueprint.path).stem)
 
 

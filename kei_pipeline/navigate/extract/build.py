@@ -1,6 +1,5 @@
 """Build `brands/<name>/` from a design bible and a template library."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -47,6 +46,7 @@ from kei_pipeline.sources.brands.folders import (
     BRANDS_DIR,
     read_brand_folder,
     read_shared_registries,
+    require_brand_name,
 )
 from kei_pipeline.sources.brands.read import parse_brand_files
 from kei_pipeline.sources.brands.schema import (
@@ -59,7 +59,6 @@ from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.text.display import pluralize
 from kei_pipeline.workspace import Workspace
 
-_BRAND_NAME = re.compile(r"[^\W_][\w-]{0,47}")
 
 
 @dataclass(frozen=True)
@@ -137,11 +136,7 @@ def build_brand(
     workspace: Workspace, files: DesignBibleFiles, options: BrandBuildOptions
 ) -> BrandBuildResult:
     """Build one brand. This waits for any other build of the same brand to finish."""
-    if not _BRAND_NAME.fullmatch(files.brand):
-        raise KeiError(
-            f"'{files.brand}' is not a valid brand name; pass --brand with up to 48 letters,"
-            " digits, '-' and '_', starting with a letter or digit"
-        )
+    require_brand_name(files.brand)
     with FileLock(make_state_dir(workspace.state_dir) / f"brand-{files.brand}.lock"):
         return _BrandBuilder(workspace, files, options).run()
 

@@ -100,9 +100,13 @@ def navigate_all_blueprints(
     A blueprint that fails loses its brief, so that nobody works from an outdated one.
     """
     runs, failures = [], []
+    owners: dict[Path, str] = {}
     for file in find_blueprints(workspace):
         make_state_dir(workspace.state_dir)
         path = workspace.relative(file)
+        if (owner := owners.setdefault(_locate_brief(workspace, path), path)) != path:
+            failures.append(Notice(path, None, f"would replace the brief of {owner}; rename it"))
+            continue
         try:
             runs.append(_update_design_brief(store, workspace, file, model))
         except KeiError as error:

@@ -1,15 +1,16 @@
-"""Find and read design bibles, in JSON or Markdown, and the template libraries next to them."""
+"""Find and read design bibles, and the template libraries next to them."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
 from kei_pipeline.errors import KeiError
 from kei_pipeline.hashing import digest
-from kei_pipeline.limits import MAX_PARSED_LINES
+from kei_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_PARSED_LINES
+from kei_pipeline.sources.brands.conversion import MEDIA_TYPES, read_document_as_markdown
 from kei_pipeline.sources.brands.read import passage_title
 from kei_pipeline.sources.read_file import (
     list_visible_dir_entries,
@@ -30,7 +31,8 @@ from kei_pipeline.workspace import Workspace
 
 MAX_PASSAGES = 5000  # a build writes several files per passage
 
-_BIBLE_SUFFIXES = (".md", ".markdown", ".json")
+_BIBLE_SUFFIXES = (".md", ".markdown", ".json", *MEDIA_TYPES)
+_OTHER_DOCUMENT_SUFFIXES = (".doc", ".odt", ".rtf", ".pages", ".ppt", ".pptx", ".key", ".mhtml")
 _BIBLE_STEM = "design_bible"
 _LIBRARY_STEM = "template_library"
 _LIBRARY_SUFFIX = ".templates.json"
@@ -98,9 +100,13 @@ def resolve_bible_files(
 
 
 def find_bibles(workspace: Workspace) -> list[DesignBibleFiles]:
-    """Return each `<brand>.md` and `<brand>/design_bible.md`, and the same names in JSON."""
+    """Return each `<brand>.md` and `<brand>/design_bible.md`, and the same in other formats."""
     locations = filter(workspace.permits, map(workspace.absolute, workspace.settings.bibles))
-    return [resolve_bible_files(file) for location in locations for file in _list_bibles(location)]
+    files = [file for location in locations for file in _list_bibles(location)]
+    # The first bible of a brand is used, and a PDF next to a Markdown file is usually its export.
+    rank = {suffix: index for index, suffix in enumerate(MEDIA_TYPES)}
+    files.sort(key=lambda file: rank.get(file.suffix.lower(), -1))
+    return [resolve_bible_files(file) for file in files]
 
 
 def hash_bibles(workspace: Workspace) -> str:
@@ -110,7 +116,8 @@ def hash_bibles(workspace: Workspace) -> str:
         for path in filter(None, (files.bible, files.library)):
             display_path = workspace.relative(path)
             try:
-                parts += [display_path, read_bytes(workspace.locate(path), display_path)]
+                content = read_bytes(workspace.locate(path), display_path, MAX_DOCUMENT_BYTES)
+                parts += [display_path, content]
             except KeiError as error:
                 parts.append(str(error))
     return digest(*parts)
@@ -118,7 +125,10 @@ def hash_bibles(workspace: Workspace) -> str:
 
 def read_bible(path: Path, display_path: str) -> list[BiblePassage]:
     """Return the passages of a design bible that are not blank."""
-    text = read_text(path, display_path)
+    if path.suffix.lower() in _OTHER_DOCUMENT_SUFFIXES:
+        raise KeiError("is in a format that is not read; save it as .docx or PDF", display_path)
+    is_converted = path.suffix.lower() in MEDIA_TYPES
+    text = (read_document_as_markdown if is_converted else read_text)(path, display_path)
     if truncate_to_line_limit(text) != text:
         raise KeiError(f"exceeds the limit of {MAX_PARSED_LINES:,} lines of text", display_path)
     if path.suffix.lower() == ".json":
@@ -131,7 +141,7 @@ def read_bible(path: Path, display_path: str) -> list[BiblePassage]:
         raise KeiError(message, display_path)
     if not passages:
         raise KeiError("the design bible contains no passages", display_path)
-    return passages
+    return [replace(passage, line=None) for passage in passages] if is_converted else passages
 
 
 def read_template_library(path: Path, display_path: str) -> list[LibraryEmailTemplate]:

@@ -1,18 +1,33 @@
 """Find and read blueprints. A blueprint is the plan of one email, section by section."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kei_pipeline import lexicon
 from kei_pipeline.errors import KeiError, did_you_mean
+from kei_pipeline.sources.brands.blueprint_formats import (
+    FALSE_STRINGS,
+    find_field_line,
+    parse_markdown_blueprint,
+    parse_yaml_blueprint,
+)
 from kei_pipeline.sources.brands.entities import iter_json_strings
 from kei_pipeline.sources.brands.schema import CONTENT_TYPES, to_snake_case
-from kei_pipeline.sources.read_file import list_visible_dir_entries, read_json
+from kei_pipeline.sources.read_file import list_visible_dir_entries, read_text
 from kei_pipeline.text.globs import find_matching_files, is_glob
+from kei_pipeline.text.tables import parse_json
 from kei_pipeline.workspace import Workspace
 
-_FALSE_STRINGS = ("false", "no", "none", "null", "0", "")
+_PARSERS: dict[str, Callable[[str, str], Any]] = {
+    ".json": parse_json,
+    ".md": parse_markdown_blueprint,
+    ".markdown": parse_markdown_blueprint,
+    ".yaml": parse_yaml_blueprint,
+    ".yml": parse_yaml_blueprint,
+}
+BLUEPRINT_SUFFIXES = tuple(_PARSERS)
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,7 @@ class Blueprint:
 
 
 def find_blueprints(workspace: Workspace) -> list[Path]:
-    """Return the JSON files that `navigate.blueprints` names. Folders are read two levels deep."""
+    """Return the files that `navigate.blueprints` names. Folders are read two levels deep."""
     candidates: list[Path] = []
     for location in workspace.settings.blueprints:
         path = workspace.locate(location)
@@ -63,13 +78,14 @@ def find_blueprints(workspace: Workspace) -> list[Path]:
             candidates += find_matching_files(workspace.root, [location])
         else:
             candidates.append(path)
-    files = (file for file in candidates if file.suffix.lower() == ".json" and file.is_file())
+    files = (file for file in candidates if _has_blueprint_name(file) and file.is_file())
     return sorted(set(filter(workspace.permits, files)))
 
 
 def read_blueprint(path: Path, display_path: str) -> Blueprint:
     """Read and validate a blueprint. Unknown keys are ignored."""
-    data = read_json(path, display_path)
+    parse = _PARSERS.get(path.suffix.lower(), parse_json)
+    data = parse(read_text(path, display_path), display_path)
     if not isinstance(data, dict):
         raise KeiError("a blueprint must be a JSON object with 'content_blueprint'", display_path)
     raw_sections = data.get("content_blueprint")
@@ -79,7 +95,8 @@ def read_blueprint(path: Path, display_path: str) -> Blueprint:
     for index, raw in enumerate(raw_sections):
         section = _parse_blueprint_section(raw, f"content_blueprint[{index}]", display_path)
         if section.id in sections:
-            raise KeiError(f"the section id '{section.id}' is used more than once", display_path)
+            message = f"the section id '{section.id}' is used more than once"
+            raise KeiError(message, display_path, find_field_line(raw, "section_id"))
         sections[section.id] = section
     return Blueprint(
         path=display_path,
@@ -93,16 +110,26 @@ def read_blueprint(path: Path, display_path: str) -> Blueprint:
     )
 
 
+def _has_blueprint_name(file: Path) -> bool:
+    """Return whether a file is in a blueprint's format, and is not a README or the like."""
+    suffix, name = file.suffix.lower(), file.name.lower().partition(".")[0]
+    is_other = (
+        not name or name[0] == "_" or name in lexicon.load_word_list("blueprints", "other_files")
+    )
+    return suffix == ".json" or (suffix in _PARSERS and not is_other)
+
+
 def _parse_blueprint_section(data: Any, label: str, display_path: str) -> BlueprintSection:
     if not isinstance(data, dict):
         raise KeiError(f"{label} must be a JSON object", display_path)
+    label = "the section" if find_field_line(data) else label
     section_id = data.get("section_id")
     if type(section_id) not in (str, int) or not str(section_id).strip():
-        raise KeiError(f"{label} needs a 'section_id'", display_path)
+        raise KeiError(f"{label} needs a 'section_id'", display_path, find_field_line(data))
     order = str(data.get("order")).strip().removesuffix(".0")
     if not order.removeprefix("-").isdecimal():
         message = f"{label} ('{section_id}') needs an 'order' that is a whole number"
-        raise KeiError(message, display_path)
+        raise KeiError(message, display_path, find_field_line(data, "order"))
     return BlueprintSection(
         id=str(section_id).strip(),
         order=int(order),
@@ -128,7 +155,7 @@ def _get_field_as_text(data: Mapping[str, Any], key: str) -> str:
 def _get_field_as_bool(data: Mapping[str, Any], key: str) -> bool:
     """Return whether a field is set. A spreadsheet may export false as a string, such as `No`."""
     value = data.get(key)
-    return bool(value) and str(value).strip().lower() not in _FALSE_STRINGS
+    return bool(value) and str(value).strip().lower() not in FALSE_STRINGS
 
 
 def _get_content_tags(data: Mapping[str, Any]) -> tuple[str, ...]:
@@ -142,5 +169,7 @@ def _get_enum_field(
     value = to_snake_case(_get_field_as_text(data, key))
     if value and value not in allowed:
         advice = did_you_mean(value, allowed) or f"; use one of {', '.join(allowed)}"
-        raise KeiError(f"unknown {key} '{data[key]}'{advice}", display_path)
+        raise KeiError(
+            f"unknown {key} '{data[key]}'{advice}", display_path, find_field_line(data, key)
+        )
     return value or None

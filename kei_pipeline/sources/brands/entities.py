@@ -172,7 +172,7 @@ class BrandEntityNormalizer:
 
     def _normalize_token(self, token: EntityData) -> None:
         value = token.get("value")
-        if _json_nesting_depth(value) > MAX_DEPTH:
+        if json_nesting_depth(value) > MAX_DEPTH:
             raise KeiError(f"'value' exceeds the limit of {MAX_DEPTH} levels of nesting", self.path)
         if not (isinstance(value, dict) and value.keys() & {"default", "variants"}):
             value = {"default": value}
@@ -342,7 +342,7 @@ def _walk_json_scalars(value: Any) -> Iterator[tuple[str | None, Any]]:
             yield key, item
 
 
-def _json_nesting_depth(value: Any) -> int:
+def json_nesting_depth(value: Any) -> int:
     """Return the number of levels of arrays and objects in a JSON value."""
     depth, level = 0, [value]
     while containers := [item for item in level if isinstance(item, dict | list)]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from kei_pipeline.limits import MAX_SOURCE_FILES
 from kei_pipeline.records import SourceFile
 from kei_pipeline.sources.brands.schema import (
     BIBLE_FILE,
+    DESIGN_TOKENS_FOLDER,
     ENTITY_FOLDERS,
     ENTITY_LIST_FILES,
     GRAPH_FILE,
@@ -29,6 +31,16 @@ from kei_pipeline.sources.read_file import (
 from kei_pipeline.workspace import Workspace
 
 BRANDS_DIR = "brands"
+
+_BRAND_NAME = re.compile(r"[^\W_][\w-]{0,47}")
+
+
+def require_brand_name(name: str) -> None:
+    if not _BRAND_NAME.fullmatch(name):
+        raise KeiError(
+            f"'{name}' is not a valid brand name; pass --brand with up to 48 letters,"
+            " digits, '-' and '_', starting with a letter or digit"
+        )
 
 
 def scan_brand_folders(
@@ -82,7 +94,7 @@ def read_importable_brand_files(workspace: Workspace, folder: Path) -> dict[str,
 
 def _list_brand_source_files(workspace: Workspace, folder: Path) -> list[str]:
     names: list[str] = []
-    for subfolder in ENTITY_FOLDERS.values():
+    for subfolder in (*ENTITY_FOLDERS.values(), DESIGN_TOKENS_FOLDER):
         names += _list_brand_subfolder(workspace, folder, subfolder, ".json")
     names += _list_brand_subfolder(workspace, folder, "templates", ".mjml")
     if len(names) > MAX_SOURCE_FILES:

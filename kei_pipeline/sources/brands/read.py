@@ -22,6 +22,7 @@ from kei_pipeline.records import (
     Source,
     SourceFile,
 )
+from kei_pipeline.sources.brands.dtcg import DtcgReader, parse_dtcg_document
 from kei_pipeline.sources.brands.entities import (
     BrandEntityNormalizer,
     EntityData,
@@ -36,6 +37,7 @@ from kei_pipeline.sources.brands.folders import BRANDS_DIR
 from kei_pipeline.sources.brands.rules import ACTIVE_STATUSES, build_brand_rule
 from kei_pipeline.sources.brands.schema import (
     BIBLE_FILE,
+    DESIGN_TOKENS_FOLDER,
     ENTITY_FOLDERS,
     ENTITY_LIST_FILES,
     GRAPH_FILE,
@@ -99,6 +101,7 @@ class _BrandParser:
         self.normalizer.add_new_audiences([raw for _, _, raw in self.raw_entities])
         for kind, file, raw in self.raw_entities:
             self._add_entity(kind, file, raw)
+        self._add_design_tokens()
         self._add_bible_passages()
         self._check_references()
         self._add_referenced_ids()
@@ -157,6 +160,33 @@ class _BrandParser:
             raise KeiError(message, path)
         if other_path := self.path_by_id.get(entity_id):
             raise KeiError(f"the id '{entity_id}' is also used in {other_path}", path)
+
+    def _add_design_tokens(self) -> None:
+        """Add the tokens of imported files. One that the brand already has takes the new value."""
+        documents = {
+            self._path(file): parse_dtcg_document(text, self._path(file))
+            for file, text in sorted(self.files.items())
+            if file.startswith(f"{DESIGN_TOKENS_FOLDER}/")
+        }
+        tokens = self.entities["token"]
+        own = dict(tokens)
+        reader = DtcgReader(self.brand, documents)
+        for path, raw in reader.read(own):
+            self.normalizer.path = path
+            data = self.normalizer.normalize("token", raw)
+            if earlier := own.pop(str(data.get("id")), None):
+                old, new = earlier["value"], data["value"]
+                if str(old["default"]).lower() != str(new["default"]).lower():
+                    self.normalizer.warn(
+                        f"{data['id']} is {new['default']} here, which replaces"
+                        f" {old['default']} in {self.path_by_id[data['id']]}"
+                    )
+                value = new | {"variants": new["variants"] or old["variants"]}
+                data = data | earlier | {"value": value, "dtcg_merged": True}
+            else:
+                self._check_id(data.get("id"), "token", path)
+            tokens[data["id"]], self.path_by_id[data["id"]] = data, path
+        self.normalizer.warnings += reader.warnings
 
     def _add_bible_passages(self) -> None:
         """Add the passages of a design bible in the folder. Its text overrides the stored text."""

@@ -101,6 +101,7 @@ REGISTRIES_FILE = "registries.json"
 SHARED_REGISTRIES_FILE = f"../{REGISTRIES_FILE}"
 """It is in `brands/`, and is read for every brand."""
 BIBLE_FILE = "design_bible.json"
+DESIGN_TOKENS_FOLDER = "design_tokens"
 OVERRIDES_FILE = "overrides.toml"
 SCOPES_FILE = "scopes.toml"
 

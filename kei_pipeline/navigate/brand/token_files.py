@@ -11,6 +11,7 @@ from kei_pipeline.navigate.brand.importer import BrandImportResult
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase, load_synced_brand
 from kei_pipeline.navigate.brand.tokens import resolve_token_value
 from kei_pipeline.outputs.filesystem import write_file
+from kei_pipeline.records import JsonObject
 from kei_pipeline.rulebook.open_store import open_synced_store
 from kei_pipeline.sources.brands.dtcg import (
     EXTENSION,
@@ -168,7 +169,7 @@ class _Exporter:
         node = group[name] = {"$value": None}
         return node
 
-    def _describe(self, token: EntityData, dtcg_type: str, value: Any) -> dict[str, Any]:
+    def _describe(self, token: JsonObject, dtcg_type: str, value: Any) -> dict[str, Any]:
         default, extension = token["value"]["default"], _list_other_fields(token)
         target = default.get("$ref") if isinstance(default, dict) else None
         if target in self.names and self._convert(target) == (dtcg_type, value):
@@ -185,12 +186,12 @@ class _Exporter:
         return node | {"$extensions": {EXTENSION: extension}}
 
 
-def _split_key(token: EntityData) -> list[str]:
-    parts = re.sub(r"[{}$]", "", token.get("key", token["id"])).split(".", MAX_DEPTH)
+def _split_key(token: JsonObject) -> list[str]:
+    parts = re.sub(r"[{}$]", "", str(token.get("key", token["id"]))).split(".", MAX_DEPTH)
     return [part.replace(".", "_") for part in parts if part] or ["token"]
 
 
-def _list_other_fields(token: EntityData) -> EntityData:
+def _list_other_fields(token: JsonObject) -> EntityData:
     fields = {key: value for key, value in token.items() if key not in _BOOKKEEPING}
     return fields | ({"variants": variants} if (variants := token["value"]["variants"]) else {})
 

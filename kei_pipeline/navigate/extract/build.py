@@ -60,7 +60,6 @@ from kei_pipeline.text.display import pluralize
 from kei_pipeline.workspace import Workspace
 
 
-
 @dataclass(frozen=True)
 class BrandBuildOptions:
     model: str | None = None

@@ -1,10 +1,13 @@
 """Parse a blueprint in Markdown or YAML into the fields that the JSON format has."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from itertools import count, pairwise
 from typing import Any
+
+import yaml
 
 from kei_pipeline import lexicon
 from kei_pipeline.errors import KeiError
@@ -61,7 +64,7 @@ def find_field_line(data: object, field: str = "") -> int | None:
 
 def parse_yaml_blueprint(text: str, path: str) -> LocatedFields:
     """Parse YAML. Sections are a list, or a mapping from their ids."""
-    document = _load_yaml(text, path)
+    document = _load_yaml(_normalize(text), path)
     if not isinstance(document, LocatedFields):
         raise KeiError("a blueprint must have 'sections:', followed by a list of sections", path, 1)
     email = _rename_fields(document, "email", path)
@@ -79,7 +82,7 @@ def parse_yaml_blueprint(text: str, path: str) -> LocatedFields:
 
 def parse_markdown_blueprint(text: str, path: str) -> LocatedFields:
     """Parse Markdown. Headings start sections, and the text before them describes the email."""
-    document = split_front_matter(clean_pasted_text(text))
+    document = split_front_matter(clean_pasted_text(_normalize(text)))
     email = LocatedFields(1)
     first_field_line = document.body_line - document.raw.count("\n") - 1
     front_matter = _load_yaml("\n" * (first_field_line - 1) + document.raw, path)
@@ -103,6 +106,11 @@ def parse_markdown_blueprint(text: str, path: str) -> LocatedFields:
         ids.add(section["section_id"])
         sections.append(_describe_image(section))
     return _attach_sections(email, sections)
+
+
+def _normalize(text: str) -> str:
+    """Undo what word processors do to text: no-break spaces, and accents as separate characters."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _find_section_headings(headings: list[Heading]) -> list[Heading]:
@@ -263,40 +271,9 @@ def _load_labels(scope: str) -> dict[str, str]:
 
 def _load_yaml(text: str, path: str) -> Any:
     """Parse YAML. Scalars stay text, so that `06:30` and `No` mean what they say."""
-    import yaml
-
-    values = count()
-
-    def convert(node: yaml.Node) -> Any:
-        line = node.start_mark.line + 1
-        if next(values) > _MAX_YAML_VALUES:
-            raise KeiError(f"exceeds the limit of {_MAX_YAML_VALUES:,} values", path, line)
-        if isinstance(node, yaml.SequenceNode):
-            return [convert(item) for item in node.value]
-        if isinstance(node, yaml.ScalarNode):
-            if not node.style and (colour := _COLOUR_AS_COMMENT.match(text, node.end_mark.index)):
-                message = f"YAML reads '{colour[1]}' as a comment; put the value in quotes"
-                raise KeiError(message, path, node.end_mark.line + 1)
-            return (
-                None if node.tag.endswith(":null") else node.value.encode(errors="replace").decode()
-            )
-        fields, merged = LocatedFields(line), {}
-        for key, value in node.value:
-            name, key_line = str(convert(key)), key.start_mark.line + 1
-            if name in fields:
-                message = f"'{name}' is already given on line {fields.lines[name]}"
-                raise KeiError(message, path, key_line)
-            if isinstance(item := convert(value), dict) and name == "<<":
-                merged = item
-            else:
-                fields[name], fields.lines[name] = item, key_line
-        for name in [name for name in merged if name not in fields]:
-            fields[name], fields.lines[name] = merged[name], line
-        return fields
-
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
-        return convert(root) if root else None
+        return _YamlConverter(text, path).convert(root) if root else None
     except yaml.MarkedYAMLError as error:
         problem = str(error.problem)
         advice = "; put text that contains ': ' in quotes" if "mapping values" in problem else ""
@@ -307,3 +284,40 @@ def _load_yaml(text: str, path: str) -> Any:
         raise KeiError(f"not valid YAML: {error.reason}", path, line) from None
     except RecursionError:
         raise KeiError("not valid YAML: nested too deeply", path) from None
+
+
+class _YamlConverter:
+    """Turns YAML nodes into text, lists and `LocatedFields`."""
+
+    def __init__(self, text: str, path: str) -> None:
+        self._text = text
+        self._path = path
+        self._values = count()
+
+    def convert(self, node: yaml.Node) -> Any:
+        if next(self._values) > _MAX_YAML_VALUES:
+            raise KeiError(f"exceeds the limit of {_MAX_YAML_VALUES:,} values", self._path)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item) for item in node.value]
+        if not isinstance(node, yaml.ScalarNode):
+            return self._convert_mapping(node)
+        if not node.style and (colour := _COLOUR_AS_COMMENT.match(self._text, node.end_mark.index)):
+            message = f"YAML reads '{colour[1]}' as a comment; put the value in quotes"
+            raise KeiError(message, self._path, node.end_mark.line + 1)
+        return None if node.tag.endswith(":null") else node.value.encode(errors="replace").decode()
+
+    def _convert_mapping(self, node: yaml.Node) -> LocatedFields:
+        fields = LocatedFields(node.start_mark.line + 1)
+        merged: dict[str, Any] = {}
+        for key, value in node.value:
+            name, line = str(self.convert(key)), key.start_mark.line + 1
+            if name in fields:
+                message = f"'{name}' is already given on line {fields.lines[name]}"
+                raise KeiError(message, self._path, line)
+            if isinstance(item := self.convert(value), dict) and name == "<<":
+                merged = item
+            else:
+                fields[name], fields.lines[name] = item, line
+        for name in [name for name in merged if name not in fields]:
+            fields[name], fields.lines[name] = merged[name], fields.line
+        return fields

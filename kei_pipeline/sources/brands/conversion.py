@@ -1,6 +1,10 @@
 """Convert a PDF, a Word document or a web page to Markdown, with the `documents` extra."""
 
 import re
+import subprocess
+import sys
+import unicodedata
+from importlib.util import find_spec
 from pathlib import Path
 
 from kei_pipeline.errors import KeiError
@@ -16,8 +20,7 @@ MEDIA_TYPES = {
 """The formats that are converted, by suffix. Those that keep the most structure come first."""
 
 _INSTALL_COMMAND = "pip install 'kei-pipeline[documents]'"
-_FONT_SIZES = 6  # how many sizes are told apart in a PDF; the default of 3 merges heading levels
-_PAGE_FURNITURE = ["nav", "[role=navigation]", "[role=contentinfo]", "[role=dialog]"]
+_WORKER = Path(__file__).with_name("conversion_worker.py")
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # how an encrypted .docx starts, and a .doc
 _ESCAPED_NUMBER = re.compile(r"(?m)^(#+ \d+)\\\.")
 _WRAPPED_TITLE = re.compile(r"(?m)^(# .*)\n\n# ")
@@ -30,7 +33,7 @@ def read_document_as_markdown(path: Path, display_path: str) -> str:
     """Return the text of a document, with its headings and tables. No model is used."""
     suffix = path.suffix.lower()
     if MEDIA_TYPES[suffix] == "text/html":
-        content = read_text(path, display_path).encode()
+        content = unicodedata.normalize("NFC", read_text(path, display_path)).encode()
     else:
         content = read_bytes(path, display_path, MAX_DOCUMENT_BYTES)
     if content.startswith(_COMPOUND_FILE):
@@ -51,32 +54,15 @@ def read_document_as_markdown(path: Path, display_path: str) -> str:
 
 
 def _convert(content: bytes, media_type: str, display_path: str) -> str:
-    import asyncio
-
-    try:
-        import xberg
-    except ImportError:
+    if not find_spec("xberg"):
         message = f"reading this format needs the 'documents' extra: {_INSTALL_COMMAND}"
-        raise KeiError(message, display_path) from None
-    config = xberg.ExtractionConfig(
-        output_format="markdown",
-        escape_markdown=False,
-        use_cache=False,
-        disable_ocr=True,
-        pdf_options=xberg.PdfConfig(hierarchy=xberg.HierarchyConfig(k_clusters=_FONT_SIZES)),
-        html_options=xberg.ConversionOptions(
-            extract_metadata=False,
-            compact_tables=True,
-            skip_images=True,
-            exclude_selectors=_PAGE_FURNITURE,
-        ),
-    )
-    document = xberg.ExtractInput(kind="bytes", bytes=content, mime_type=media_type)
-    try:
-        extracted = asyncio.run(xberg.extract(document, config))
-    except (RuntimeError, ValueError, OSError) as error:
-        if "password" in str(error):
-            raise KeiError("is encrypted; save a copy without a password", display_path) from None
-        message = f"is damaged, or not in the format that its name says ({error})"
-        raise KeiError(message, display_path) from None
-    return "\n\n".join(result.content for result in extracted.results)
+        raise KeiError(message, display_path)
+    command = [sys.executable, "-P", str(_WORKER), media_type]
+    process = subprocess.run(command, input=content, capture_output=True, check=False)
+    if process.returncode == 0:
+        return process.stdout.decode()
+    cause = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    if "password" in cause:
+        raise KeiError("is encrypted; save a copy without a password", display_path)
+    message = f"is damaged, or not in the format that its name says ({cause or 'no cause given'})"
+    raise KeiError(message, display_path)

@@ -187,7 +187,7 @@ class DtcgReader:
             if current is None or "$type" in current.node:
                 break
             current = self._find_target(current.node["$value"])
-        return str(current.node.get("$type", "")) if current else ""
+        return str(current.node.get("$type", "")).strip() if current else ""
 
     def _find_target(self, value: Any) -> DtcgToken | None:
         parts = _split_reference(value.get("$ref") if isinstance(value, dict) else value)

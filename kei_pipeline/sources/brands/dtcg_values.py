@@ -16,7 +16,7 @@ def read_dtcg_value(value: Any, dtcg_type: str = "") -> Any:
         if dtcg_type in ("fontFamily", "fontFamilies") and all(isinstance(v, str) for v in value):
             return ", ".join(value)
         return [read_dtcg_value(item) for item in value]
-    if isinstance(value, str) and dtcg_type == "color" and "{" not in value:
+    if isinstance(value, str) and dtcg_type.lower() == "color" and "{" not in value:
         return value if _HEX.fullmatch(value) else _convert_css_colour(value) or value
     if not isinstance(value, dict):
         return value
@@ -55,7 +55,8 @@ def _read_colour(value: dict[str, Any]) -> str:
     space, components, alpha = value["colorSpace"], value.get("components"), value.get("alpha", 1)
     colour = value.get("hex")
     if not (isinstance(colour, str) and _HEX.fullmatch(colour) and len(colour) == 7):
-        numbers = " ".join(map(str, components)) if isinstance(components, list) else ""
+        is_valid = isinstance(components, list) and None not in components
+        numbers = " ".join(map(str, components or ())) if is_valid else ""
         css = f"{space}({numbers})" if space in _COLOUR_FUNCTIONS else f"color({space} {numbers})"
         colour = _convert_css_colour(css)
     if not colour:

@@ -116,6 +116,7 @@ def test_replacing_a_file_needs_force(project):
         ([], "must contain a JSON object"),
         ({"name": "package"}, "contains no design tokens"),
         ({"a": {"$value": {"colorSpace": "cmyk"}}}, "'a' is not valid"),
+        ({"a": {"$value": {"colorSpace": "srgb", "components": [None, 0, 0]}}}, "not valid"),
         ({"a": {"$extends": "{a}", "b": {"$value": 1}}}, "cycle"),
         ({"a": {"$extends": "{c}", "b": {"$value": 1}}}, "not a group"),
     ],

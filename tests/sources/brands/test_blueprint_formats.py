@@ -135,6 +135,7 @@ def test_every_format_gives_the_same_blueprint(project, name, text):
     [
         ("# Hero\nHi\n# CTA\nGo\n# CTA\nGo", ["hero", "cta", "cta_2"]),
         ("## Sale\n### Quote\nName: Ann\n### CTA\nOrder: today", ["quote", "cta"]),
+        ("## Section\xa02: Cafe\u0301", ["café"]),
         ("## Hero\nHi\n### Design\nDark", ["hero"]),
         ("# Sale\n## 20% off\n## Summary\n## Section 3", ["20_off", "summary", "section_3"]),
         ("# Sale\n## Hero\n### Left\n### Right", ["hero"]),

@@ -1,11 +1,11 @@
-"""Find the sections that a rule speaks of, from the words that the two have in common.
+"""Find the sections that a rule speaks of, from its cues or from the words that they share.
 
 This is what remains when a rule's conditions say nothing, or use other words than the blueprint.
-A word counts only if few rules and few sections have it.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 from functools import cache
 
 from kei_pipeline import lexicon
@@ -15,6 +15,7 @@ from kei_pipeline.records import Rule
 from kei_pipeline.text.words import split_words, stem, stem_content_words
 
 _MAX_SHARE_OF_RULES = 0.12
+_MIN_SHARE_OF_BEST = 0.5
 _FEW_RULES = 3
 _LABEL_WEIGHT = 2
 _MIN_SCORE = 2
@@ -22,8 +23,26 @@ _WORDS_PER_POINT = 15  # a long rule shares some words with any section
 _SUBJECT_FACTS = ("section_type", "content_tag")
 
 
+class Evidence(NamedTuple):
+    reason: str
+    is_strong: bool = False
+
+
+def find_cues(cues: Sequence[str], sections: Mapping[str, PhraseIndex]) -> dict[str, Evidence]:
+    """Return the sections that have the most cues. A cue that many sections have counts less."""
+    found = {name: list(filter(text.has, cues)) for name, text in sections.items()}
+    spread = Counter(cue for each in found.values() for cue in each)
+    scores = {name: sum(1 / spread[cue] for cue in each) for name, each in found.items()}
+    needed = max(scores.values()) * _MIN_SHARE_OF_BEST
+    return {
+        name: Evidence(f'the plan has "{min(each, key=spread.__getitem__).strip("[]")}"', len(each) > 1)
+        for name, each in found.items()
+        if each and scores[name] >= needed
+    }
+
+
 class SharedWords:
-    """Matches the rules of a brand with the sections of one blueprint, given by id."""
+    """Matches rules with sections, given by id. A word counts if few of either have it."""
 
     def __init__(
         self, kb: BrandKnowledgeBase, sections: Mapping[str, PhraseIndex], ignored: set[str]
@@ -42,8 +61,8 @@ class SharedWords:
             if count <= max(1, len(sections) // 2) and in_rules[word] <= limit
         }
 
-    def find_sections(self, rule: Rule) -> dict[str, str]:
-        """Return the sections that have the most in common with a rule, each with the reason."""
+    def find_sections(self, rule: Rule) -> dict[str, Evidence]:
+        """Return the sections that have the most in common with a rule."""
         labels, text = self._words[rule.id]
         weights = dict.fromkeys(text | labels, 1)
         weights |= {word: _LABEL_WEIGHT for word in labels if self._in_labels[word] <= _FEW_RULES}
@@ -54,7 +73,7 @@ class SharedWords:
         scores = {name: sum(map(weights.__getitem__, words)) for name, words in shared.items()}
         needed = max(_MIN_SCORE + len(text) // _WORDS_PER_POINT, max(scores.values()) * 2 / 3)
         best = {n: max(shared[n], key=weights.__getitem__) for n in shared if scores[n] >= needed}
-        return {name: f'the plan says "{self._in_section[name][best[name]]}"' for name in best}
+        return {n: Evidence(f'the plan says "{self._in_section[n][best[n]]}"') for n in best}
 
     def _list_words(self, rule: Rule) -> tuple[set[str], set[str]]:
         """Return the words that name a rule's subject, and those of its text."""

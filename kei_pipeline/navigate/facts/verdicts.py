@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from kei_pipeline import lexicon
 from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER
 from kei_pipeline.navigate.facts.email_plan import EmailPlan, EmailSectionPlan
+from kei_pipeline.navigate.facts.evidence import Evidence, find_cues
 from kei_pipeline.navigate.facts.predicates import (
     gather_selector_facts,
     list_candidate_section_classes,
@@ -93,17 +94,17 @@ def evaluate_rule_applicability(
     return verdicts
 
 
-def _find_evidence(plan: EmailPlan, rule: Rule) -> dict[str, str]:
-    """Return the sections that a rule's cues, or else its own words, point to, with the reasons."""
+def _find_evidence(plan: EmailPlan, rule: Rule) -> dict[str, Evidence]:
+    """Return the sections that a rule's cues, or else its own words, point to."""
     if rule.id not in plan.cues:
         return plan.shared_words.find_sections(rule)
-    found = ((name, s.phrases.find_first(plan.cues[rule.id])) for name, s in plan.sections.items())
-    return {name: f'the plan has "{cue.strip("[]")}"' for name, cue in found if cue}
+    return find_cues(plan.cues[rule.id], {name: s.phrases for name, s in plan.sections.items()})
 
 
-def _choose_highlights(plan: EmailPlan, rule: Rule, evidence: dict[str, str]) -> dict[str, str]:
+def _choose_highlights(plan: EmailPlan, rule: Rule, evidence: Mapping[str, Evidence]) -> dict[str, str]:
+    reasons = {name: each.reason for name, each in evidence.items()}
     if rule.id in plan.cues:
-        return evidence
+        return reasons
     if is_general_rule(plan.kb, rule):
         return {}
     topics = find_topics_of_whole_rule(plan.kb, rule, plan.topics)
@@ -113,7 +114,7 @@ def _choose_highlights(plan: EmailPlan, rule: Rule, evidence: dict[str, str]) ->
         for topic in topics
         if topic in section.topics
     }
-    return evidence or by_topic
+    return reasons or by_topic
 
 
 def _make_email_wide(
@@ -133,7 +134,7 @@ def _make_email_wide(
 
 
 def _guess_applicability(
-    plan: EmailPlan, rule: Rule, selector: Selector, section: EmailSectionPlan, evidence: str | None
+    plan: EmailPlan, rule: Rule, selector: Selector, section: EmailSectionPlan, evidence: Evidence | None
 ) -> RuleApplicability:
     """Evidence can stand in for a condition about content that the plan has in other words."""
     verdict = _evaluate_rule_selector(selector, plan, section)
@@ -142,10 +143,10 @@ def _guess_applicability(
     if evidence:
         content = [f for f in _CONTENT_FACTS if not _is_beyond_evidence(f, selector, plan, section)]
         rest = _evaluate_rule_selector(selector.without(*content), plan, section)
-        if rest.answer == "yes" and rule.id in plan.cues:
-            return RuleApplicability("yes", evidence)
+        if rest.answer == "yes" and evidence.is_strong:
+            return RuleApplicability("yes", evidence.reason)
         if rest.answer == "yes" and verdict.answer == "no":
-            return RuleApplicability("unknown", f"may apply, since {evidence}")
+            return RuleApplicability("unknown", f"may apply, since {evidence.reason}")
     elif plan.cues.get(rule.id) and _has_part_of_tag(selector, plan, section):
         return RuleApplicability("no", "the plan has none of the rule's cues")
     return verdict
@@ -164,7 +165,7 @@ def _is_beyond_evidence(
     terms = [*selector.allowed(fact), *(term for t in topics if t for term in t.terms)]
     is_place = fact != "content_tag" and all(topic and topic.kind == "place" for topic in topics)
     always_named = lexicon.load_word_list("email", "devices.always_named")
-    is_named = fact == "section_type" and always_named.issuperset(selector.allowed(fact))
+    is_named = fact != "content_tag" and always_named.issuperset(selector.allowed(fact))
     return is_place or is_named or any(map(section.phrases.negates, terms))
 
 

@@ -46,8 +46,7 @@ class NavigationResult:
                 "campaign": blueprint.campaign,
                 "content_tags": list(blueprint.content_tags),
             },
-            "conflicts": [_conflict_to_json(c, ids) for c, ids in conflicts if not c.is_exception],
-            "exceptions": [_conflict_to_json(c, ids) for c, ids in conflicts if c.is_exception],
+            "conflicts": [_conflict_to_json(*entry) for entry in conflicts],
             "copy_findings": [copy_finding_to_json(finding) for finding in self.findings],
             "sections": [self._section_to_json(section) for section in self.output.sections],
             "email_wide_rules": [
@@ -148,4 +147,5 @@ def _conflict_to_json(conflict: RuleConflict, section_ids: list[str]) -> dict[st
         "winner": conflict.winner,
         "because": conflict.because or None,
         "sections": section_ids,
+        "is_exception": conflict.is_exception,
     }

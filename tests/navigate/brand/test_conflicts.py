@@ -10,8 +10,8 @@ ROOMY = rule(
 )
 
 
-def conflicts(fernway, key="conflicts"):
-    found = fernway.navigate()[key]
+def conflicts(fernway, exceptions=False):
+    found = [c for c in fernway.navigate()["conflicts"] if c["is_exception"] == exceptions]
     return [(c["about"], c["values"], (c["winner"] or "").rpartition("_")[2]) for c in found]
 
 
@@ -83,7 +83,7 @@ def test_a_stated_relation(fernway, relation, text, facets, found, exceptions):
     ends = {"src_rule_id": "rule_fernway_x", "dst_rule_id": "rule_fernway_y"}
     fernway.file("groups/relations.json", [ends | {"relation": relation}])
     assert [winner for *_, winner in conflicts(fernway)] == found
-    assert [winner for *_, winner in conflicts(fernway, "exceptions")] == exceptions
+    assert [winner for *_, winner in conflicts(fernway, exceptions=True)] == exceptions
 
 
 def test_a_font_for_email_wins_over_the_one_that_it_replaces(fernway):
@@ -93,7 +93,7 @@ def test_a_font_for_email_wins_over_the_one_that_it_replaces(fernway):
     swap = rule("swap", "Georgia replaces Alder.", content_types=["email"])
     fernway.add(*fonts, swap, rule("face", "Set all in Alder.", True, rule_class="typography"))
     assert conflicts(fernway) == []
-    assert conflicts(fernway, "exceptions") == [("font", ["Georgia", "Alder"], "swap")]
+    assert conflicts(fernway, exceptions=True) == [("font", ["Georgia", "Alder"], "swap")]
 
 
 def test_a_rule_for_one_section_does_not_contradict_a_default(fernway):

@@ -140,8 +140,8 @@ def test_a_model_scopes_a_rule_once_and_later_runs_need_no_model(fernway):
 
 
 def test_cues_in_a_rule_meet_its_tag(fernway):
-    fernway.add(rule("x", "Mind this.", cues=["[percent]"], **when(content_tag="loan_rate")))
-    copy = {"a": "A loan.", "b": "Only 5.4%."}
+    fernway.add(rule("x", "Mind this.", cues=["[percent]", "APR"], **when(content_tag="loan_rate")))
+    copy = {"a": "A loan.", "b": "Only 5.4% APR."}
     fernway.plan([{"section_id": name, "copy_outline": text} for name, text in copy.items()])
     assert fernway.find_placements("x") == ["b"]
 

@@ -5,8 +5,8 @@ This is what remains when a rule's conditions say nothing, or use other words th
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 from functools import cache
+from typing import NamedTuple
 
 from kei_pipeline import lexicon
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
@@ -35,7 +35,9 @@ def find_cues(cues: Sequence[str], sections: Mapping[str, PhraseIndex]) -> dict[
     scores = {name: sum(1 / spread[cue] for cue in each) for name, each in found.items()}
     needed = max(scores.values()) * _MIN_SHARE_OF_BEST
     return {
-        name: Evidence(f'the plan has "{min(each, key=spread.__getitem__).strip("[]")}"', len(each) > 1)
+        name: Evidence(
+            f'the plan has "{min(each, key=spread.__getitem__).strip("[]")}"', len(each) > 1
+        )
         for name, each in found.items()
         if each and scores[name] >= needed
     }

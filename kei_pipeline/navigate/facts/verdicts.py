@@ -101,7 +101,9 @@ def _find_evidence(plan: EmailPlan, rule: Rule) -> dict[str, Evidence]:
     return find_cues(plan.cues[rule.id], {name: s.phrases for name, s in plan.sections.items()})
 
 
-def _choose_highlights(plan: EmailPlan, rule: Rule, evidence: Mapping[str, Evidence]) -> dict[str, str]:
+def _choose_highlights(
+    plan: EmailPlan, rule: Rule, evidence: Mapping[str, Evidence]
+) -> dict[str, str]:
     reasons = {name: each.reason for name, each in evidence.items()}
     if rule.id in plan.cues:
         return reasons
@@ -134,7 +136,11 @@ def _make_email_wide(
 
 
 def _guess_applicability(
-    plan: EmailPlan, rule: Rule, selector: Selector, section: EmailSectionPlan, evidence: Evidence | None
+    plan: EmailPlan,
+    rule: Rule,
+    selector: Selector,
+    section: EmailSectionPlan,
+    evidence: Evidence | None,
 ) -> RuleApplicability:
     """Evidence can stand in for a condition about content that the plan has in other words."""
     verdict = _evaluate_rule_selector(selector, plan, section)

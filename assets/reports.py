@@ -9,6 +9,7 @@ import dagster as dg
 
 from kei_pipeline import __version__
 from kei_pipeline.app.audit import record_audit
+from kei_pipeline.app.emails import make_brand_check
 from kei_pipeline.assets import partitions, sources
 from kei_pipeline.assets.inputs import commits
 from kei_pipeline.assets.metadata import (
@@ -107,7 +108,7 @@ def check_reports(
     targets = inputs.checked_files if checked_files is None else checked_files
     with store.open_synced(context) as opened, progress.show() as advance:
         checked = check_configured_files(
-            opened, ollama.configure(inputs.workspace), targets, advance
+            opened, ollama.configure(inputs.workspace), targets, advance, make_brand_check()
         )
     report, version = checked.report, digest(repr(checked.report.as_json()))
     pages = _FilePages(report, inputs.workspace)
@@ -150,7 +151,7 @@ def file_report(
     # `locate` refuses a key that leads out of the workspace.
     targets = read_files_and_folders(configured, map(configured.locate, context.partition_keys))
     with store.open_synced(context) as opened:
-        report = Checker(opened, configured).check(targets)
+        report = Checker(opened, configured, CheckOptions(brand_check=make_brand_check())).check(targets)
         save_check_report(opened, configured, report)
     pages = _FilePages(report, configured)
     return partitions.add_partition_metadata(context, pages.versions, pages.describe)
@@ -174,7 +175,8 @@ def commit_reports(
     """A report on each new commit: its stated intent, the areas it changed, and its findings."""
     configured = ollama.configure(workspace.open())
     with store.open_synced(context) as opened, progress.show() as advance:
-        reports = check_new_commits(opened, configured, CheckOptions(progress=advance))
+        options = CheckOptions(progress=advance, brand_check=make_brand_check())
+        reports = check_new_commits(opened, configured, options)
     rows: list[Row] = [
         {"commit": p.sha[:7], "subject": p.subject, "drift": p.verdict, "findings": p.findings}
         for p in reports.added

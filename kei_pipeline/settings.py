@@ -100,6 +100,7 @@ class Settings:
     model: str = _make_setting_field("check.model", "qwen2.5:7b", "local_model")
     embed_model: str = _make_setting_field("check.embed_model", "all-minilm", "local_model")
     check_paths: tuple[str, ...] = _make_path_setting_field("check.paths", ("docs/**/*.md",))
+    emails: Mapping[str, tuple[str, ...]] = _make_path_setting_field("check.emails", {})
     budget: float = _make_setting_field("check.budget", 30.0)
     window: int = _make_setting_field("check.window", 4096)
 

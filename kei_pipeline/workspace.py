@@ -250,7 +250,8 @@ def _load_project_settings(
             item: _explain_rejected_setting(workspace, key, item) for item in _as_tuple(value)
         }
         line = find_toml_key_line(text, key.rpartition(".")[2])
-        notice = ErrorNotice if key in ("sources.rules", "sources.extra_rules") else Notice
+        drops_rules = key in ("sources.rules", "sources.extra_rules", "check.emails")
+        notice = ErrorNotice if drops_rules else Notice
         warnings += [
             notice(SETTINGS_FILE, line, f"{key}: '{item}' is ignored: {reason}")
             for item, reason in reasons.items()
@@ -287,5 +288,7 @@ def _is_local_model(name: str) -> bool:
     return not is_external and not name.endswith((":cloud", "-cloud"))
 
 
-def _as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:
+def _as_tuple(value: str | tuple[str, ...] | dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        return tuple(item for items in value.values() for item in items)
     return (value,) if isinstance(value, str) else value

@@ -12,7 +12,9 @@ from kei_pipeline import workspace as workspaces
 from kei_pipeline.agents.pack_report import build_pack_report
 from kei_pipeline.app.audit import audit_workspace
 from kei_pipeline.app.build import build_workspace
+from kei_pipeline.app.emails import make_brand_check
 from kei_pipeline.app.lookup import search_store
+from kei_pipeline.check.brand_rules import BrandCheckFactory
 from kei_pipeline.check.checker import CheckOptions, check_targets
 from kei_pipeline.check.guard_runner import make_command_target, make_file_edit_target
 from kei_pipeline.check.target_files import load_default_targets, load_targets_from_paths
@@ -181,13 +183,24 @@ class Rulebook:
             report = build_pack_report(store, workspace, agent=agent, path=file, task=task)
         return cast(PackResult, report.as_json() | {"markdown": report.markdown})
 
-    def check(self, *files: str | Path, use_model: bool = True) -> CheckResult:
-        """Check files and folders. Without any, check those in the `check.paths` setting."""
-        workspace = self._workspace
+    def check(
+        self,
+        *files: str | Path,
+        use_model: bool = True,
+        brand: str | None = None,
+        blueprint: str | Path | None = None,
+    ) -> CheckResult:
+        """Check files and folders. Without any, check those in the `check.paths` setting.
+
+        HTML and MJML emails are also checked against `brand`, and section by section if there is
+        a `blueprint`.
+        """
+        workspace, brand_check = self._workspace, self._make_brand_check(brand, blueprint)
         if not files:
-            return self._run_check(load_default_targets(workspace), use_model, is_all=True)
+            targets = load_default_targets(workspace)
+            return self._run_check(targets, use_model, brand_check, is_all=True)
         paths = [workspace.absolute(file) for file in files]
-        return self._run_check(load_targets_from_paths(workspace, paths), use_model)
+        return self._run_check(load_targets_from_paths(workspace, paths), use_model, brand_check)
 
     def check_text(
         self,
@@ -196,6 +209,8 @@ class Rulebook:
         path: str | Path | None = None,
         kind: TargetKind | None = None,
         use_model: bool = True,
+        brand: str | None = None,
+        blueprint: str | Path | None = None,
     ) -> CheckResult:
         """Check a text as if it were the file at `path`, which need not exist.
 
@@ -207,9 +222,8 @@ class Rulebook:
             return self.check_edit(path or text)
         workspace = self._workspace
         name = workspace.relative(workspace.absolute(path)) if path else STDIN
-        return self._run_check(
-            [make_check_target(name, _normalize_input_text(text, name), kind=kind)], use_model
-        )
+        target = make_check_target(name, _normalize_input_text(text, name), kind=kind)
+        return self._run_check([target], use_model, self._make_brand_check(brand, blueprint))
 
     def check_command(self, line: str, *, edited: Iterable[str | Path] = ()) -> CheckResult:
         """Check a shell command without running it. `edited` lists the files edited before it."""
@@ -233,10 +247,13 @@ class Rulebook:
         """
         return cast(AuditResult, audit_workspace(self._workspace, write=write).as_json())
 
+    def _make_brand_check(self, brand: str | None, blueprint: str | Path | None) -> BrandCheckFactory:
+        return make_brand_check(brand, self._workspace.absolute(blueprint) if blueprint else None)
+
     def _run_check(
-        self, targets: list[CheckTarget], use_model: bool, is_all: bool = False
+        self, targets: list[CheckTarget], use_model: bool, brand_check: BrandCheckFactory | None = None, is_all: bool = False
     ) -> CheckResult:
-        options = CheckOptions(model=use_model)
+        options = CheckOptions(model=use_model, brand_check=brand_check)
         report = check_targets(self._workspace, targets, options, covers_workspace=is_all)
         return cast(CheckResult, report.as_json())
 

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from kei_pipeline.check.brand_rules import BrandCheckFactory, BrandCheckResult, list_brand_rule_ids, skip_brand_rules
 from kei_pipeline.check.guard_runner import GUARD_KINDS_BY_ACTION, mark_new_files, run_guards
 from kei_pipeline.check.report import (
     CheckReport,
@@ -71,6 +72,8 @@ class CheckOptions:
     show_context: bool = False
     """Include in the report what is sent to the model for each chunk of text."""
     progress: ProgressCallback = ignore_progress
+    brand_check: BrandCheckFactory | None = None
+    """What applies brand rules to emails. Without it, they are reported as unchecked."""
 
 
 DEFAULT_OPTIONS = CheckOptions()
@@ -90,6 +93,8 @@ class Checker:
         self._guards = load_guards(store, workspace) if guards is None else guards
         self._rule_ids = load_rule_ids_by_selector(store)
         self._related = RelatedHistory(store)
+        self._brand_check = options.brand_check(store, workspace) if options.brand_check else None
+        self._brand_rule_ids = list_brand_rule_ids(self._rule_ids)
         self.suppressor = FindingSuppressor(store, workspace, active=options.suppress)
 
     def check(self, targets: Iterable[CheckTarget]) -> CheckReport:
@@ -102,9 +107,11 @@ class Checker:
             calibration = self._model_stage.calibration
         else:
             judged, warnings = [skip_judging(*text, MODEL_OFF) for text in texts], []
+        branded = [self._check_brand_rules(target) for target, _ in texts]
+        warnings += dict.fromkeys(warning for result in branded for warning in result.warnings)
         text_results = (
-            self._check_text(target, scope, judge_result)
-            for (target, scope), judge_result in zip(texts, judged, strict=True)
+            self._check_text(*text, judge_result, brand_result)
+            for text, judge_result, brand_result in zip(texts, judged, branded, strict=True)
         )
         results = [self._check_action(t) if t.is_action else next(text_results) for t in targets]
 
@@ -135,40 +142,46 @@ class Checker:
         guarded = self._guards.fully_checked_rules(target.kind, target.language)
         return select_rules(target, self._rule_ids, guarded)
 
+    def _check_brand_rules(self, target: CheckTarget) -> BrandCheckResult:
+        result = self._brand_check(target) if self._brand_check and not target.unreadable else None
+        return result or skip_brand_rules(target, self._rule_ids)
+
     def _check_text(
-        self, target: CheckTarget, scope: ApplicableRules, judged: JudgeResult
+        self, target: CheckTarget, scope: ApplicableRules, judged: JudgeResult, brand: BrandCheckResult
     ) -> TargetCheckResult:
         """Run the guards on a text, and combine their findings with the model's."""
         model = self._workspace.settings.model if self._options.model else ""
+        rules = scope.size + brand.rules
         if target.unreadable:
-            unread = UncheckedRules(target.path, target.unreadable, scope.size)
-            return TargetCheckResult(target, unchecked=(unread,), rules=scope.size, model=model)
+            unread = UncheckedRules(target.path, target.unreadable, rules)
+            return TargetCheckResult(target, unchecked=(unread,), rules=rules, model=model)
 
         guard_findings = run_guards(self._guards, target)
         model_findings = _drop_guard_duplicates(judged.findings, guard_findings)
-        kept, suppressed = self.suppressor.apply(target, guard_findings + model_findings)
+        kept, suppressed = self.suppressor.apply(target, [*guard_findings, *brand.findings, *model_findings])
         near_misses = _drop_guard_duplicates(judged.near_misses, guard_findings)
         near_misses, _ = self.suppressor.apply(target, near_misses)
         show_model = judged.trusted or self._options.show_hidden
         shown = [finding for finding in kept if show_model or finding.by != "model"]
 
-        unchecked = dict(judged.unchecked)
+        unchecked = {**judged.unchecked, **brand.unchecked}
         if truncated := _count_rules_at_finding_limit(guard_findings):
             unchecked[TOO_MANY_FINDINGS] = truncated
         return TargetCheckResult(
             target,
             self._cite_decisions(shown),
             tuple(UncheckedRules(target.path, *entry) for entry in unchecked.items()),
-            rules=scope.size,
-            covered=scope.guarded_count + judged.covered,
-            grade=compute_grade(shown, near_misses) if judged.gradable else None,
+            rules=rules,
+            covered=scope.guarded_count + judged.covered + brand.covered,
+            grade=compute_grade(shown, near_misses) if judged.gradable and not brand.unchecked else None,
             suppressed=tuple(suppressed),
             hidden=len(kept) - len(shown),
             near_misses=tuple(near_misses) if show_model else (),
             model=model,
             answered_all=judged.answered_all,
             seconds_left=judged.seconds_left,
-            unfiltered=not self._options.suppress or (show_model and not judged.trusted),
+            unfiltered=not self._options.suppress or (show_model and not judged.trusted) or not brand.is_configured,
+            skipped_rules=self._brand_rule_ids - brand.tested if brand.tested else self._brand_rule_ids,
         )
 
     def _check_action(self, target: CheckTarget) -> TargetCheckResult:

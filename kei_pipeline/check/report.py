@@ -105,7 +105,9 @@ class TargetCheckResult:
     seconds_left: float = 0.0
     """The time that the model would need for the rest, at its measured rate."""
     unfiltered: bool = False
-    """Whether the findings include those that are normally suppressed or hidden."""
+    """Whether the findings include some that a plain check would not report."""
+    skipped_rules: frozenset[str] = frozenset()
+    """The ids of the brand rules whose findings were not looked for."""
 
     @property
     def coverage(self) -> float:

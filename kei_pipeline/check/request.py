@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
+from kei_pipeline.check.brand_rules import BrandCheckFactory
 from kei_pipeline.check.checker import (
     Checker,
     CheckOptions,
@@ -104,11 +105,11 @@ def run_check(workspace: Workspace, request: CheckRequest, options: CheckOptions
 
 
 def check_workspace(
-    workspace: Workspace, progress: ProgressCallback = ignore_progress
+    workspace: Workspace, progress: ProgressCallback = ignore_progress, brand_check: BrandCheckFactory | None = None
 ) -> WorkspaceCheckResult:
     """Check the files of `paths` under [check], and write the report to the state folder."""
     with open_synced_store(workspace) as (store, _):
-        return check_configured_files(store, workspace, read_configured_files(workspace), progress)
+        return check_configured_files(store, workspace, read_configured_files(workspace), progress, brand_check)
 
 
 def check_configured_files(
@@ -116,10 +117,12 @@ def check_configured_files(
     workspace: Workspace,
     files: Iterable[CheckTarget],
     progress: ProgressCallback = ignore_progress,
+    brand_check: BrandCheckFactory | None = None,
 ) -> WorkspaceCheckResult:
     """As `check_workspace`, with a synced store and the result of `read_configured_files`."""
     targets = drop_skipped_files(workspace, files, RuleFileDetector(store, workspace).is_rule_file)
-    report = Checker(store, workspace, CheckOptions(progress=progress)).check(targets)
+    options = CheckOptions(progress=progress, brand_check=brand_check)
+    report = Checker(store, workspace, options).check(targets)
     save_check_report(store, workspace, replace(report, covers_workspace=True))
     report = report.with_warnings(load_sync_warnings(store))
     folder = make_state_dir(workspace.state_dir) / "reports"

@@ -206,6 +206,8 @@ def update_baseline(workspace: Workspace, report: CheckReport) -> int:
         is_path_finding = entry.quote == entry.path  # only a check of a commit finds these
         if result is None or result.target.unreadable or is_path_finding:
             return False
+        if entry.rule in result.skipped_rules:
+            return False
         return entry.by == "guard" or not result.unchecked
 
     findings = report.findings + [

@@ -87,15 +87,13 @@ def load_targets_from_paths(
 
 
 def read_configured_files(workspace: Workspace, kind: TextKind | None = None) -> list[CheckTarget]:
-    """Read the files of `paths` under [check]. An unreadable file is reported as unchecked."""
-    entries = workspace.settings.check_paths
-    excluded = [entry for entry in entries if entry.startswith("!")]
-    paths = {
-        path
-        for entry in entries
-        if entry not in excluded
-        for path in _expand_configured_path(workspace, entry, excluded)
-    }
+    """Read the files of `paths` and `emails` under [check]. Unreadable ones are unchecked."""
+    paths = set()
+    for entries in (workspace.settings.check_paths, *workspace.settings.emails.values()):
+        excluded = [entry for entry in entries if entry.startswith("!")]
+        for entry in entries:
+            if entry not in excluded:
+                paths.update(_expand_configured_path(workspace, entry, excluded))
     return list(_read_targets(workspace, sorted(paths), kind))
 
 

@@ -42,7 +42,7 @@ def check_email_copy(plan: EmailPlan, resolved: ResolvedRuleSets) -> list[Findin
     sections = [section for section in plan.blueprint.sections if section.id in resolved.packs]
     findings = list(_check_brand_name_spelling(plan, sections))
     for rule in plan.kb.in_force:
-        for wording in _list_required_wordings(rule):
+        for wording in list_required_wordings(rule):
             choices = {s: c for s in sections if (c := resolved.find_choice(s.id, rule.id))}
             findings += _RequiredWordingCheck(plan, rule).run(wording, choices)
     order = {section.id: index for index, section in enumerate(sections)}
@@ -123,11 +123,8 @@ class _RequiredWordingCheck:
 
     def _must_be_present(self) -> bool:
         """The header and footer supply their own wording, and an approved claim is optional."""
-        governance = self._rule.facets.governance
-        verdict = governance.get("verdict")
-        is_claim = governance.get("gov_type") == "mlr_claim" and verdict == "verbatim_only"
         is_supplied = is_about_header_or_footer(self._plan.kb, self._rule, self._plan.topics)
-        return not is_supplied and not is_claim and verdict not in ("forbidden", "allowed")
+        return not is_supplied and not is_optional_wording(self._rule)
 
     def _report_missing(self, section_id: str, wording: str) -> Finding:
         why = "required wording is missing"
@@ -168,13 +165,21 @@ def _make_email_copy_finding(
     return Finding(rule, path, 1, 1, quote, why, "guard", section=section_id, expected=expected)
 
 
-def _list_required_wordings(rule: Rule) -> list[str]:
+def list_required_wordings(rule: Rule) -> list[str]:
     """Return the rule's required wording. An ellipsis matches anything, so it is split there."""
     wording = rule.facets.governance.get("preferred_form")
     if not wording and rule.facets.entity.get("constraint_type") == "verbatim_content":
         wording = rule.facets.effect.get("content")
     parts = _ELLIPSIS.split(wording) if isinstance(wording, str) else []
     return [part.strip() for part in parts if _WORD.search(_PLACEHOLDER.sub("", part))]
+
+
+def is_optional_wording(rule: Rule) -> bool:
+    """Return whether a rule's wording need not appear, as with an approved claim."""
+    governance = rule.facets.governance
+    verdict = governance.get("verdict")
+    is_claim = governance.get("gov_type") == "mlr_claim" and verdict == "verbatim_only"
+    return is_claim or verdict in ("forbidden", "allowed")
 
 
 def _visible_section_text(section: BlueprintSection) -> str:

@@ -113,17 +113,20 @@ class ReadOnlyMcpTools(_WorkspaceMcpTools):
         kind: TargetKind | None = None,
         use_model: bool = True,
         edited: tuple[str, ...] = (),
+        brand: str | None = None,
+        blueprint: str | None = None,
     ) -> Any:
         """Report the rules that a text breaks, with quotes. `path` is the file that it is for.
 
         With kind "command", `text` is a shell command that you plan to run, and `edited` lists the
         files that you have edited. With kind "edit", it checks whether you may write `path`, and
         `text` may be empty. Findings by "guard" are exact; those by "model" are advice. Rules under
-        "unchecked" were not checked. If `use_model` is false, the answer is immediate.
+        "unchecked" were not checked. If `use_model` is false, the answer is immediate. For an HTML
+        or MJML email, give its `brand`, and the path of its `blueprint` if it has one.
         """
         if kind == "command":
             return self._rulebook.check_command(text, edited=edited)
-        return self._rulebook.check_text(text, path=path, kind=kind, use_model=use_model)
+        return self._rulebook.check_text(text, path=path, kind=kind, use_model=use_model, brand=brand, blueprint=blueprint)
 
     def audit(self) -> Any:
         """Count the rules that are enforced, and list those that recent commits broke most."""

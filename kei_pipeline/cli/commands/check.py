@@ -66,6 +66,12 @@ if TYPE_CHECKING:
     help="Like --intent, but another tool has already worked out the areas. Its JSON file gives"
     " the area that the work was meant for ('intent') and the area that it changed ('landed').",
 )
+@click.option("--brand", metavar="NAME", help="Check HTML and MJML emails against this brand.")
+@click.option(
+    "--blueprint",
+    metavar="FILE",
+    help="The plan of the email. Each section is also checked against its own brand rules.",
+)
 @judge_model_option
 @no_model_option
 @time_budget_option("file")
@@ -140,6 +146,7 @@ def command(files: tuple[str, ...], output_format: str | None, as_json: bool, **
 def _run_check_from_flags(
     workspace: Workspace, files: tuple[str, ...], flags: dict[str, Any]
 ) -> "CheckReport":
+    from kei_pipeline.app.emails import make_brand_check
     from kei_pipeline.check.checker import CheckOptions
     from kei_pipeline.check.request import CheckRequest, run_check
 
@@ -156,6 +163,7 @@ def _run_check_from_flags(
         intent=flags["intent"],
         placement=resolve_path(workspace, flags["placement"]) if flags["placement"] else None,
     )
+    blueprint = resolve_path(workspace, flags["blueprint"]) if flags["blueprint"] else None
     with nullcontext(ignore_progress) if flags["no_model"] else progress_bar() as progress:
         options = CheckOptions(
             model=not flags["no_model"],
@@ -163,6 +171,7 @@ def _run_check_from_flags(
             suppress=not flags["no_silence"],
             show_context=flags["show_context"],
             progress=progress,
+            brand_check=make_brand_check(flags["brand"], blueprint),
         )
         return run_check(workspace, request, options)
 

@@ -62,13 +62,14 @@ def _run_distributed_worker(settings: dict[str, Any]) -> None:
 
 
 def _run_distributed_check(settings: dict[str, Any], batch_size: int, as_json: bool) -> None:
+    from kei_pipeline.app.emails import make_brand_check
     from kei_pipeline.assets.distributed.job import send_checks_to_workers
     from kei_pipeline.check.request import check_workspace
 
     workspace = current_workspace().with_settings(**settings)
     with progress_bar() as progress:
         counts = send_checks_to_workers(workspace, batch_size, progress)
-        result = check_workspace(workspace, progress)
+        result = check_workspace(workspace, progress, make_brand_check())
     echo_warnings(result.report.warnings)
     if as_json:
         echo_json(result.report.as_json() | {"sweep": asdict(counts)})

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
 from kei_pipeline import lexicon
@@ -28,11 +28,20 @@ _MIN_LOWERCASE_LENGTH, _MIN_LOWERCASE_SIMILARITY = 7, 0.85
 
 
 class BrandNames:
-    """The brand's own name, its trademarks, and any generic name in parentheses after its name."""
+    """The brand's own name, its trademarks, and any generic name in parentheses after its name.
 
-    def __init__(self, kb: BrandKnowledgeBase) -> None:
+    `declared` are further names. `banned` are forms that the rules mention only to forbid them.
+    """
+
+    def __init__(
+        self, kb: BrandKnowledgeBase, declared: Iterable[str] = (), banned: Iterable[str] = ()
+    ) -> None:
         self._rule_text = "\n".join(rule.statement for rule in kb.in_force)
-        self.names = _find_brand_names(kb, self._rule_text)
+        for form in banned:
+            alone = rf"(?<!\w){re.escape(form)}(?![\w-]| [A-Z])[®™]?"
+            self._rule_text = re.sub(alone, "|", self._rule_text)
+        names = (*sorted(declared), *_find_brand_names(kb, self._rule_text))
+        self.names = sorted({_keep_letters_only(name): name for name in names}.values())
         unquoted = _QUOTATION.sub("", self._rule_text)  # a rule may quote a misspelling to ban it
         self._known_words = {
             *_lowercase_words(unquoted),

@@ -1,0 +1,55 @@
+"""Decide whether a text has what a condition such as "Any discount or price" describes."""
+
+import re
+from functools import cache
+
+from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_table, get_words
+from kei_pipeline.text.words import STOP_WORDS, split_words, stem
+
+_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_ALTERNATIVES = re.compile(r"\bor\b|[,;/]|\bsuch as\b|\bincluding\b")
+
+
+def is_unconditional(condition: str) -> bool:
+    """Return whether a condition only says "in every email" or "in the footer"."""
+    return bool(get_pattern("wording.every_email").search(condition)) and not list_subjects(condition)
+
+
+@cache
+def list_subjects(condition: str, campaign: str = "") -> tuple[tuple[str, ...], ...]:
+    """Return the alternatives of a condition, each as the stems that a text must have."""
+    ignored = {stem(word) for word in (*get_words("wording.filler"), *split_words(campaign))}
+    condition = get_pattern("wording.quotation_noun").sub("quotation", condition.lower())
+    alternatives = (
+        tuple(
+            _stem(word)
+            for word in _WORD.findall(re.sub(r"['’]s\b", "", part))
+            if word not in STOP_WORDS and stem(word) not in ignored
+        )
+        for part in _ALTERNATIVES.split(condition)
+    )
+    return tuple(filter(None, alternatives))
+
+
+def find_evidence(subjects: tuple[tuple[str, ...], ...], text: str) -> tuple[int, int] | None:
+    """Return where a text shows the last word of the first alternative that it has in full."""
+    words: dict[str, tuple[int, int]] = {}
+    for word in _WORD.finditer(text):
+        if not get_pattern("wording.denial").search(text, max(word.start() - 12, 0), word.start()):
+            words.setdefault(_stem(word[0].lower()), word.span())
+    for stems in subjects:
+        places = [_find_sign(each, text) or words.get(each) for each in stems]
+        if all(places):
+            return places[-1]
+    return None
+
+
+def _stem(word: str) -> str:
+    return "-".join(map(stem, word.split("-")))
+
+
+def _find_sign(word_stem: str, text: str) -> tuple[int, int] | None:
+    for names in get_table("signs"):
+        if word_stem in map(stem, names.split()) and (m := get_pattern(f"signs.{names}").search(text)):
+            return m.span()
+    return None

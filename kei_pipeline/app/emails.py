@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kei_pipeline.navigate.emails.sections import NavigatedBlueprint
 
 PARTLY_CHECKED = "exact tests cover only a part of these brand rules"
+NOT_AN_EMAIL = "brand rules were not applied to the files that are not HTML or MJML"
 NOT_TESTED = "no exact test covers these brand rules"
 
 
@@ -49,8 +50,7 @@ class _EmailBrandCheck:
         if not (is_email(target) or configured or target.text.lstrip().startswith("<")):
             if target.lines is not None and target.path != STDIN:
                 return None  # one of the other files of a commit
-            message = "this is not HTML or MJML, so brand rules were not applied"
-            return BrandCheckResult(warnings=(Notice(target.path, None, message),))
+            return BrandCheckResult(warnings=(Notice(None, None, NOT_AN_EMAIL),))
         try:
             checker = self._load_checker(brand)
         except KeiError as error:

@@ -118,7 +118,7 @@ def _read_trademark(match: re.Match[str]) -> str:
     """Return the word before ® or ™, with the words before it that are capitalized like it."""
     *earlier_words, name = re.findall(r"[^ -]+[ -]?", match["words"])
     line_before = match.string[: match.start()].rpartition("\n")[2].rstrip()
-    if not match["verb"] and not re.search(r'[\w,"“(]$', line_before):
+    if not match["verb"] and not re.search(r'[\w,"“(|]$', line_before):
         earlier_words = earlier_words[1:]  # it only starts the sentence: "Write Fernway®"
     for word in reversed(earlier_words):
         has_same_case = word[0].isupper() and word.isupper() == name.isupper()

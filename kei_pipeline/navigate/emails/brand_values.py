@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
-from kei_pipeline.navigate.brand.tokens import resolve_token_value
+from kei_pipeline.navigate.brand.tokens import ResolvedDesignToken, resolve_token_for_content_type, resolve_token_value
 from kei_pipeline.navigate.emails.rule_text import Statement, split_statements
 from kei_pipeline.navigate.emails.styles import parse_colour
 from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_words
@@ -111,6 +111,19 @@ class BrandValues:
             if any(found == colour for text in texts for found, _ in find_colours(text))
         ]
 
+    def list_section_backgrounds(self, rule: Rule) -> set[str]:
+        """Return the background colours that a rule requires of one type of section."""
+        types = rule.selector.allowed("section_type")
+        if len(types) != 1 or rule.facets.entity.get("polarity") != "must":
+            return set()
+        return {
+            colour
+            for item in rule.facets.assignments
+            if re.fullmatch(rf"(?:\w+\.)?(?:{re.escape(types[0])}|section)\.background(?:\.color)?", item["element_path"])
+            for value in self._values_by_token.get(str(item.get("token_id")), ())
+            for colour, _ in find_colours(value)
+        }
+
     @cached_property
     def states_fonts(self) -> bool:
         sentences = (text for text, _ in self._sentences)
@@ -121,7 +134,7 @@ class BrandValues:
         if family.lower() in get_words("markup.generic_fonts"):
             return True
         name = re.compile(rf"(?<![\w-]){re.escape(family)}(?![\w-])", re.IGNORECASE)
-        is_token = any(map(name.search, self._list_token_values("^font")))
+        is_token = any(map(name.search, self._email_fonts))
         mentions = [
             Mention(text[: match.start()], text[match.end() :], rule)
             for (statement, _), (text, rule) in zip(self._statements, self._sentences, strict=True)
@@ -140,8 +153,9 @@ class BrandValues:
         """The sizes of the brand's type scale in pixels, or nothing if it has no scale."""
         values = self._list_token_values(r"^type_scale|(?:font|text|body|headline).size")
         sizes = {size for value in values for size in _read_first_length(value)}
-        for statement, _ in self._statements:
-            sizes.update(_find_font_sizes(statement))
+        for statement, rule in self._statements:
+            if _is_about_type(statement, rule):
+                sizes.update(_find_font_sizes(statement))
         return sizes if len(sizes) >= _MIN_SCALE_SIZE else set()
 
     @cached_property
@@ -196,6 +210,15 @@ class BrandValues:
                     numbers.update(map(float, _NUMBER.findall(percentages)))
         return {number / 100 if number > 1 else number for number in numbers}
 
+    @cached_property
+    def _email_fonts(self) -> list[str]:
+        fonts = (
+            resolve_token_for_content_type(self._kb, token_id, "email")
+            for token_id, token in self._kb.tokens.items()
+            if str(token.get("token_type")).startswith("font")
+        )
+        return [value for font in fonts for value in _list_values(font)]
+
     def _is_replaced(self, mentions: list[Mention]) -> bool:
         """Return whether a sentence about email forbids a font."""
         bans = (mention.before + mention.after for mention in mentions if mention.is_ban)
@@ -216,11 +239,7 @@ class BrandValues:
 
     @cached_property
     def _values_by_token(self) -> dict[str, list[str]]:
-        resolved = {name: resolve_token_value(self._kb, name) for name in self._kb.tokens}
-        return {
-            name: list(_flatten([token.default, *(each["value"] for each in token.variants)]))
-            for name, token in resolved.items()
-        }
+        return {name: _list_values(resolve_token_value(self._kb, name)) for name in self._kb.tokens}
 
 
 def find_colours(text: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -230,6 +249,11 @@ def find_colours(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             css = f"rgb({','.join(_NUMBER.findall(match['channels']))})"
         if colour := parse_colour(css):
             yield colour, match
+
+
+def _list_values(token: ResolvedDesignToken) -> list[str]:
+    variants = [variant["value"] for variant in token.variants]
+    return list(_flatten([token.default, token.colour_on_white, variants]))
 
 
 def _flatten(value: Any) -> Iterator[str]:
@@ -247,7 +271,7 @@ def _to_rgb(colour: str) -> bytes:
 def _is_about_type(statement: Statement, rule: Rule | None) -> bool:
     context = f"{statement.heading} {statement.lead_in} {statement.text}"
     is_typography = rule is not None and rule.facets.rule_class == "typography"
-    return is_typography or any(get_pattern(f"design.{key}").search(context) for key in ("font", "text"))
+    return is_typography or any(get_pattern(f"design.{key}").search(context) for key in ("font", "text", "text_role"))
 
 
 def _read_first_length(value: str) -> list[float]:
@@ -285,7 +309,7 @@ def _is_other_length(match: re.Match[str]) -> bool:
     preceding = re.split(r"[,;.\d]|\b(?:and|with)\b", before)[-1].split()[-5:]
     if get_pattern("design.text").search(" ".join(following + preceding[-2:])):
         return _names_other_length(" ".join(following[:2] + preceding[-2:]))
-    return _names_other_length(" ".join(following + preceding[-3:]))
+    return _names_other_length(" ".join(following + preceding))
 
 
 def _names_other_length(text: str) -> bool:

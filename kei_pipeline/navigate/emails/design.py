@@ -44,11 +44,13 @@ class DesignCheck:
         self._record_coverage(coverage)
         # A locked component cannot be edited, so its values are reported only in its own file.
         is_template = _squeeze(document.original) in self._templates
-        for value in find_style_values(document):
+        styles = list(find_style_values(document))
+        for value in styles:
             fault = self._check_value(document, scope, value)
             if fault and (is_template or not self._is_from_template(document, value.element)):
                 coverage.add(fault.rule)
                 yield fault
+        yield from self._check_backgrounds(styles, scope, coverage)
         yield from self._check_width(document)
         for image in document.find_all(*get_words("markup.images")):
             if why := self._check_alt_text(document, image):
@@ -89,6 +91,26 @@ class DesignCheck:
             why = f"{name} belongs to a campaign that this email is not part of"
             return Fault(rules[0], style.span, why)
         return None
+
+    def _check_backgrounds(
+        self, styles: list[StyleValue], scope: EmailScope, coverage: Coverage
+    ) -> Iterator[Fault]:
+        """A section that has backgrounds must have the one that a rule for its type gives it."""
+        fills = [
+            style
+            for style in styles
+            if style.kind == "colour" and re.search("background|bgcolor", style.property)
+        ]
+        for rule in self._rules:
+            wanted = self._values.list_section_backgrounds(rule)
+            for section in scope.list_certain_sections(rule, targeted=True) if wanted else ():
+                coverage.add(rule)
+                used = [fill for fill in fills if section.has(fill.span.start)]
+                is_on_brand = used and self._allows_colour(used[0].value)  # or it has a finding
+                if is_on_brand and wanted.isdisjoint(fill.value for fill in used):
+                    expected = " or ".join(colour.upper() for colour in sorted(wanted))
+                    why = f"this section's background must be {expected}"
+                    yield Fault(rule, used[0].span, why, expected)
 
     def _check_size(self, style: StyleValue) -> Fault | None:
         size, sizes = float(style.value), sorted(self._values.font_sizes)

@@ -10,7 +10,7 @@ from kei_pipeline.navigate.emails.findings import Coverage, Fault
 from kei_pipeline.navigate.emails.markup import EmailDocument, MappedText
 from kei_pipeline.navigate.emails.rule_text import split_statements
 from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_words
-from kei_pipeline.navigate.emails.wording_rules import Ban
+from kei_pipeline.navigate.emails.wording_rules import Ban, read_bans
 from kei_pipeline.records import Rule
 from kei_pipeline.sources.brands.implicit_rules import make_implicit_rule
 from kei_pipeline.text.words import STOP_WORDS
@@ -80,8 +80,12 @@ class NameCheck:
 
 
 def _is_about_names(rule: Rule) -> bool:
+    """A passage that no model has read has only a guessed class."""
     is_copy = rule.facets.rule_class in ("copy_editorial", "voice_tone") or "\n" in rule.statement
-    return bool(get_pattern("names.rule" if is_copy else "names.symbol").search(rule.statement))
+    if not is_copy:
+        return bool(re.search("[®™]", rule.statement))
+    bans_a_name = any(ban.phrase[0].isupper() and not ban.place for ban in read_bans(rule))
+    return bans_a_name or bool(get_pattern("names.rule").search(rule.statement))
 
 
 def _find_declared_names(rules: list[Rule], banned: set[str]) -> set[str]:
@@ -93,7 +97,8 @@ def _find_declared_names(rules: list[Rule], banned: set[str]) -> set[str]:
             for phrase in sorted(banned, key=len, reverse=True):
                 text = re.sub(rf"(?<!\w){re.escape(phrase)}(?!\w| [A-Z])", "|", text)
             names.update(_INNER_CAPITAL.findall(text))
-            if get_pattern("names.declaration").search(f"{statement.heading} {statement.text}"):
+            is_corrected = any(quote[0].isupper() for quote in banned.intersection(statement.quotes))
+            if is_corrected or get_pattern("names.declaration").search(f"{statement.heading} {statement.text}"):
                 for match in _CAPITALIZED.finditer(text):
                     words = match[0].split()
                     if words[0].lower() in STOP_WORDS | get_words("names.leading_verbs"):

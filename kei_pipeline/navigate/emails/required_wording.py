@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import cache
+from functools import lru_cache
 
 from kei_pipeline.navigate.emails.conditions import find_evidence, is_unconditional, list_subjects
 from kei_pipeline.navigate.emails.findings import Coverage, Fault
@@ -23,7 +23,7 @@ _MIN_SIMILAR_WORDS = 5  # shorter wording resembles too much by chance
 _MAX_SENTENCES = 8
 
 
-@cache
+@lru_cache(maxsize=4096)
 def compile_wording(wording: str) -> re.Pattern[str]:
     """Match the words in order, in any case and with any punctuation. `[Name]` is any text."""
     parts = (_WORD.findall(part) for part in _PLACEHOLDER.split(wording))
@@ -49,7 +49,10 @@ class RequiredWordingCheck:
             is_term = len(split_words(each.wording)) < MIN_STATEMENT_WORDS
             if is_term and not (self._is_always_required(each) and each.statement):
                 continue
-            is_present = compile_wording(each.wording).search(self._visible.text)
+            text = self._visible.text
+            if get_pattern("wording.hidden_place").search(each.rule.statement):
+                text += f"\n{self._document.unseen.text}"
+            is_present = compile_wording(each.wording).search(text)
             fault = self._check_place(each) if is_present else self._check_absent(each)
             # Words cannot prove that an email makes no claim, so such a rule is not complete.
             is_decided = fault or (is_present and not _names_place(each))

@@ -14,7 +14,7 @@ _QUOTATION = re.compile(
     r"|(?<=\w )(?:\*{1,2}([^*\n]+)\*{1,2}|`([^`\n]+)`)|(?<=[,:] )(?:\*{1,2}([^*\n]+)\*{1,2}|`([^`\n]+)`)"
 )
 _ITEM = re.compile(r"(?:[-*+•]|\d+[.)]|>+) +")
-_WRAPPED_LINE = re.compile(r"^((?![#|]).*\S) *\n *(?![-*+•>#|]|\d+[.)] )(?=\S)", re.MULTILINE)
+_WRAPPED_LINE = re.compile(r"^(?! *[#|])(.*\S) *\n(?! *(?:[-*+•>#|]|\d+[.)] ))(?= *\S)", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?\0]) +(?=[A-Z\[])")
 _EMPHASIS = re.compile(r"\*\*|__|`")
 
@@ -44,7 +44,7 @@ def split_statements(markdown: str) -> tuple[Statement, ...]:
     heading, lead_in = "", ""
     titles: list[str] = []
     markdown = _WRAPPED_LINE.sub(r"\1 ", markdown.replace(QUOTE, " ").replace("\0", " "))
-    for line in filter(None, map(str.strip, markdown.split("\n"))):
+    for line in filter(None, (" ".join(line.split()) for line in markdown.split("\n"))):
         if line.startswith("|"):
             cells = [cell.strip() for cell in line.strip("|").split("|")]
             if titles and line.strip("|-: "):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER
 from kei_pipeline.navigate.copy_check import is_optional_wording, list_required_wordings
+from kei_pipeline.navigate.emails.conditions import tag_to_condition
 from kei_pipeline.navigate.emails.rule_text import QUOTE, Statement, split_statements
 from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_table
 from kei_pipeline.records import Rule
@@ -15,6 +16,7 @@ MIN_STATEMENT_WORDS = 3  # shorter wording is a term, which an email does not ha
 
 _MAX_PLAIN_WORDS = 4  # in a forbidden phrase that has no quotation marks
 _QUOTE_LIST = re.compile(rf"{QUOTE}(?:(?:[ ,/]|\b(?:or|and|nor|an?|the)\b|\([^(){QUOTE}]*\))*{QUOTE})*")
+_NAME = re.compile(r"(?:[A-Z][\w'-]*[®™]? ){2,4}[A-Z][\w'-]*[®™]?")
 _LIST_SEPARATOR = re.compile(r" ?[,;/] ?(?:(?:or|and) )?| (?:or|and) ")
 
 
@@ -66,7 +68,7 @@ def read_requirements(rule: Rule) -> Iterator[Requirement]:
     facets, tags = rule.facets, rule.selector.allowed("content_tag")
     types = rule.selector.allowed("section_type")
     is_frame = not HEADER_AND_FOOTER.isdisjoint(types)
-    stated = [*tags, *(() if is_frame else types)]
+    stated = list(map(tag_to_condition, (*tags, *(() if is_frame else types))))
     trigger = facets.effect.get("trigger")
     fields = [] if facets.governance.get("verdict") == "forbidden" else list_required_wordings(rule)
     wordings: list[tuple[Statement | None, str, list[str]]] = []
@@ -82,9 +84,10 @@ def read_requirements(rule: Rule) -> Iterator[Requirement]:
     for statement, wording, conditions in wordings:
         if stated:  # no description can make a rule with conditions hold in every email
             conditions = [c for c in conditions if not get_pattern("wording.every_email").search(c)]
-        elif is_frame and not conditions:
+        elif is_frame and not any(map(get_pattern("wording.conditional").search, conditions)):
             conditions = ["footer"]
-        is_optional = is_optional_wording(rule) or facets.entity.get("polarity") == "may"
+        is_name = not is_frame and _NAME.fullmatch(wording) is not None
+        is_optional = is_name or is_optional_wording(rule) or facets.entity.get("polarity") == "may"
         campaign = _find_campaign(rule, statement)
         yield Requirement(rule, statement, wording, (*conditions, *stated), campaign, is_optional)
 
@@ -154,23 +157,27 @@ def _find_place(text: str) -> str:
 def _read_required_quotes(statement: Statement) -> Iterator[tuple[str, str]]:
     """Yield each quotation that must appear, with the words that say when."""
     require, parts = get_pattern("wording.require"), statement.masked.split(QUOTE)
+    is_required_cell = statement.row not in ("", statement.masked) and require.search(statement.lead_in)
+    if is_required_cell and not statement.quotes and statement.masked.endswith("."):
+        yield statement.masked, statement.row
+    title = statement.lead_in or (statement.heading if statement.is_item else "")
     for index, quote in enumerate(statement.quotes):
         before, after = QUOTE.join(parts[: index + 1]), parts[index + 1]
+        label = ""
         if not require.search(before):
-            before = f"{statement.lead_in} {before}"
+            before, label = f"{title} {before}", before.rpartition(":")[0]
         if cue := require.search(before):
             condition, rest = before[: cue.start()].rpartition(";")[2], before[cue.end() :]
         elif cue := require.search(after):
             condition, rest = after[cue.end() :], before
         else:
             continue
-        if statement.row:
-            condition = statement.row
-        elif later := get_pattern("wording.later_condition").search(f"{rest} ; {after}"):
+        if later := get_pattern("wording.later_condition").search(f"{rest} ; {after}"):
             condition += f" {later[0]}"
+        condition = statement.row or condition.replace(QUOTE, " ").strip() or label
         is_choice = re.match(rf",? or {QUOTE}", after) or re.search(rf"{QUOTE},? or $", before)
         if not is_choice and not get_pattern("wording.example").search(rest):
-            yield quote, condition.replace(QUOTE, " ").strip()
+            yield quote, condition
 
 
 def _find_campaign(rule: Rule, statement: Statement | None) -> str:

@@ -247,11 +247,17 @@ class Rulebook:
         """
         return cast(AuditResult, audit_workspace(self._workspace, write=write).as_json())
 
-    def _make_brand_check(self, brand: str | None, blueprint: str | Path | None) -> BrandCheckFactory:
+    def _make_brand_check(
+        self, brand: str | None, blueprint: str | Path | None
+    ) -> BrandCheckFactory:
         return make_brand_check(brand, self._workspace.absolute(blueprint) if blueprint else None)
 
     def _run_check(
-        self, targets: list[CheckTarget], use_model: bool, brand_check: BrandCheckFactory | None = None, is_all: bool = False
+        self,
+        targets: list[CheckTarget],
+        use_model: bool,
+        brand_check: BrandCheckFactory | None = None,
+        is_all: bool = False,
     ) -> CheckResult:
         options = CheckOptions(model=use_model, brand_check=brand_check)
         report = check_targets(self._workspace, targets, options, covers_workspace=is_all)

@@ -99,6 +99,8 @@ class _EmailBrandCheck:
         blueprint = read_blueprint(workspace.locate(file), workspace.relative(file))
         self._brand = self._brand or runner.find_blueprint_brand(self._store, blueprint)
         kb = load_brand(self._store, self._brand)
-        result = runner.navigate_without_saving(workspace, kb, blueprint, runner.NavigationOptions())
+        result = runner.navigate_without_saving(
+            workspace, kb, blueprint, runner.NavigationOptions()
+        )
         self._plan = NavigatedBlueprint(blueprint, result.resolved)
         self._warnings = result.warnings

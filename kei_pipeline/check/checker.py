@@ -11,7 +11,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from kei_pipeline.check.brand_rules import BrandCheckFactory, BrandCheckResult, list_brand_rule_ids, skip_brand_rules
+from kei_pipeline.check.brand_rules import (
+    BrandCheckFactory,
+    BrandCheckResult,
+    list_brand_rule_ids,
+    skip_brand_rules,
+)
 from kei_pipeline.check.guard_runner import GUARD_KINDS_BY_ACTION, mark_new_files, run_guards
 from kei_pipeline.check.report import (
     CheckReport,
@@ -147,7 +152,11 @@ class Checker:
         return result or skip_brand_rules(target, self._rule_ids)
 
     def _check_text(
-        self, target: CheckTarget, scope: ApplicableRules, judged: JudgeResult, brand: BrandCheckResult
+        self,
+        target: CheckTarget,
+        scope: ApplicableRules,
+        judged: JudgeResult,
+        brand: BrandCheckResult,
     ) -> TargetCheckResult:
         """Run the guards on a text, and combine their findings with the model's."""
         model = self._workspace.settings.model if self._options.model else ""
@@ -158,7 +167,9 @@ class Checker:
 
         guard_findings = run_guards(self._guards, target)
         model_findings = _drop_guard_duplicates(judged.findings, guard_findings)
-        kept, suppressed = self.suppressor.apply(target, [*guard_findings, *brand.findings, *model_findings])
+        kept, suppressed = self.suppressor.apply(
+            target, [*guard_findings, *brand.findings, *model_findings]
+        )
         near_misses = _drop_guard_duplicates(judged.near_misses, guard_findings)
         near_misses, _ = self.suppressor.apply(target, near_misses)
         show_model = judged.trusted or self._options.show_hidden
@@ -173,15 +184,21 @@ class Checker:
             tuple(UncheckedRules(target.path, *entry) for entry in unchecked.items()),
             rules=rules,
             covered=scope.guarded_count + judged.covered + brand.covered,
-            grade=compute_grade(shown, near_misses) if judged.gradable and not brand.unchecked else None,
+            grade=compute_grade(shown, near_misses)
+            if judged.gradable and not brand.unchecked
+            else None,
             suppressed=tuple(suppressed),
             hidden=len(kept) - len(shown),
             near_misses=tuple(near_misses) if show_model else (),
             model=model,
             answered_all=judged.answered_all,
             seconds_left=judged.seconds_left,
-            unfiltered=not self._options.suppress or (show_model and not judged.trusted) or not brand.is_configured,
-            skipped_rules=self._brand_rule_ids - brand.tested if brand.tested else self._brand_rule_ids,
+            unfiltered=not self._options.suppress
+            or (show_model and not judged.trusted)
+            or not brand.is_configured,
+            skipped_rules=self._brand_rule_ids - brand.tested
+            if brand.tested
+            else self._brand_rule_ids,
         )
 
     def _check_action(self, target: CheckTarget) -> TargetCheckResult:

@@ -105,11 +105,15 @@ def run_check(workspace: Workspace, request: CheckRequest, options: CheckOptions
 
 
 def check_workspace(
-    workspace: Workspace, progress: ProgressCallback = ignore_progress, brand_check: BrandCheckFactory | None = None
+    workspace: Workspace,
+    progress: ProgressCallback = ignore_progress,
+    brand_check: BrandCheckFactory | None = None,
 ) -> WorkspaceCheckResult:
     """Check the files of `paths` under [check], and write the report to the state folder."""
     with open_synced_store(workspace) as (store, _):
-        return check_configured_files(store, workspace, read_configured_files(workspace), progress, brand_check)
+        return check_configured_files(
+            store, workspace, read_configured_files(workspace), progress, brand_check
+        )
 
 
 def check_configured_files(

@@ -126,7 +126,9 @@ class ReadOnlyMcpTools(_WorkspaceMcpTools):
         """
         if kind == "command":
             return self._rulebook.check_command(text, edited=edited)
-        return self._rulebook.check_text(text, path=path, kind=kind, use_model=use_model, brand=brand, blueprint=blueprint)
+        return self._rulebook.check_text(
+            text, path=path, kind=kind, use_model=use_model, brand=brand, blueprint=blueprint
+        )
 
     def audit(self) -> Any:
         """Count the rules that are enforced, and list those that recent commits broke most."""

@@ -53,14 +53,18 @@ def test_approved_templates_have_no_findings(shop):
 @pytest.mark.parametrize("marker", ["<!-- Timetable -->", '<mj-raw id="timetable" />', ""])
 def test_a_blueprint_adds_the_rules_of_each_section(shop, marker):
     shop.write(EMAIL, shop.read(EMAIL).replace("<!-- Timetable -->", marker))
-    assert faults(check(shop, EMAIL, "--blueprint", PLAN)) == sorted([*FAULTS, (29, "timetable_closing_line")])
+    assert faults(check(shop, EMAIL, "--blueprint", PLAN)) == sorted(
+        [*FAULTS, (29, "timetable_closing_line")]
+    )
 
 
 def test_a_campaign_colour_belongs_only_in_its_campaign(shop):
     plan = json.loads(shop.read(PLAN))
     shop.write(PLAN, json.dumps(plan | {"campaign": "summer_splash"}))
     assert (19, "summer_splash_hero_background") in faults(check(shop, EMAIL, "--blueprint", PLAN))
-    shop.write(EMAIL, shop.read(EMAIL).replace('background-color="#0B3C5D"', 'background-color="#FFD23F"'))
+    shop.write(
+        EMAIL, shop.read(EMAIL).replace('background-color="#0B3C5D"', 'background-color="#FFD23F"')
+    )
     assert 19 not in dict(faults(check(shop, EMAIL, "--blueprint", PLAN)))
     shop.write(PLAN, json.dumps(plan | {"campaign": "none"}))
     assert 19 in dict(faults(check(shop, EMAIL, "--blueprint", PLAN)))
@@ -74,13 +78,18 @@ def test_a_section_that_is_not_found_gets_a_warning(shop):
 
 def test_comments_feedback_and_the_baseline_silence_findings(shop):
     image = '<mj-image src="swimmer.jpg" />'
-    shop.write(EMAIL, shop.read(EMAIL).replace(image, f"{image} <!-- kei-ignore rule_tidepool_image* -->"))
+    shop.write(
+        EMAIL, shop.read(EMAIL).replace(image, f"{image} <!-- kei-ignore rule_tidepool_image* -->")
+    )
     name, _ = check(shop, EMAIL, "--brand", "tidepool")["findings"]
     shop.kei("feedback", name["id"], "wrong")
     shop.kei("check", EMAIL, "--brand", "tidepool", "--no-model", "--update-baseline")
     shop.kei("check", EMAIL, "--no-model", "--update-baseline")  # it did not look for them
     report = check(shop, EMAIL, "--brand", "tidepool")
-    assert (report["findings"], report["silenced"]) == ([], {"comment": 1, "baseline": 1, "feedback": 1})
+    assert (report["findings"], report["silenced"]) == (
+        [],
+        {"comment": 1, "baseline": 1, "feedback": 1},
+    )
 
 
 def test_the_setting_gives_the_brand_to_a_plain_check_and_to_git(shop):
@@ -95,7 +104,9 @@ def test_the_setting_gives_the_brand_to_a_plain_check_and_to_git(shop):
 
 
 def test_an_unknown_brand_is_an_error(shop):
-    assert "no brand 'tidepol'" in shop.kei("check", EMAIL, "--brand", "tidepol", exit_code=2).output
+    assert (
+        "no brand 'tidepol'" in shop.kei("check", EMAIL, "--brand", "tidepol", exit_code=2).output
+    )
     shop.write("kei.toml", SETTING.replace("tidepool", "tidepol"))
     result = shop.kei("check", "--no-model", "--fail-on", "guard", exit_code=2)
     assert "[check.emails]: no brand 'tidepol'" in result.output

@@ -6,7 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from kei_pipeline.navigate.brand.knowledge import BrandKnowledgeBase
-from kei_pipeline.navigate.brand.tokens import ResolvedDesignToken, resolve_token_for_content_type, resolve_token_value
+from kei_pipeline.navigate.brand.tokens import (
+    ResolvedDesignToken,
+    resolve_token_for_content_type,
+    resolve_token_value,
+)
 from kei_pipeline.navigate.emails.rule_text import Statement, split_statements
 from kei_pipeline.navigate.emails.styles import parse_colour
 from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_words
@@ -21,7 +25,8 @@ _COLOUR = re.compile(
     re.IGNORECASE,
 )
 _LENGTH = re.compile(
-    r"(?<![\w.#])(?P<numbers>(?:\d{1,4}(?:\.\d+)?(?:, | or | and | ?/ ?|(?:px)? ?[–-] ?| to )){0,12}"
+    r"(?<![\w.#])(?P<numbers>"
+    r"(?:\d{1,4}(?:\.\d+)?(?:, | or | and | ?/ ?|(?:px)? ?[–-] ?| to )){0,12}"
     r"\d{1,4}(?:\.\d+)?) ?(?P<unit>px|pt|pixels?|rem)\b"
 )
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -116,10 +121,11 @@ class BrandValues:
         types = rule.selector.allowed("section_type")
         if len(types) != 1 or rule.facets.entity.get("polarity") != "must":
             return set()
+        path = rf"(?:\w+\.)?(?:{re.escape(types[0])}|section)\.background(?:\.color)?"
         return {
             colour
             for item in rule.facets.assignments
-            if re.fullmatch(rf"(?:\w+\.)?(?:{re.escape(types[0])}|section)\.background(?:\.color)?", item["element_path"])
+            if re.fullmatch(path, item["element_path"])
             for value in self._values_by_token.get(str(item.get("token_id")), ())
             for colour, _ in find_colours(value)
         }
@@ -175,7 +181,9 @@ class BrandValues:
         """The corner radii that the brand states, and the rule that gives buttons one."""
         corner, button = get_pattern("design.corner"), get_pattern("design.button")
         stated = [(t, r) for t, r in self._sentences if corner.search(t) and _LENGTH.search(t)]
-        radii = {r for value in self._list_token_values("^radius") for r in _read_first_length(value)}
+        radii = {
+            r for value in self._list_token_values("^radius") for r in _read_first_length(value)
+        }
         for text, _ in stated:
             radii.update(r for match in _LENGTH.finditer(text) for r in _to_pixels(match))
         if any(button.search(text) and "pill" in text.lower() for text, _ in self._sentences):
@@ -206,7 +214,9 @@ class BrandValues:
         numbers = {float(number) for text in texts for number in _NUMBER.findall(text)}
         for statement, _ in self._statements:
             if get_pattern("design.tint").search(f"{statement.lead_in} {statement.text}"):
-                for percentages in re.findall(r"(?:\d{1,3}(?:, | or | and |/)){0,9}\d+ ?%", statement.text):
+                for percentages in re.findall(
+                    r"(?:\d{1,3}(?:, | or | and |/)){0,9}\d+ ?%", statement.text
+                ):
                     numbers.update(map(float, _NUMBER.findall(percentages)))
         return {number / 100 if number > 1 else number for number in numbers}
 
@@ -235,7 +245,9 @@ class BrandValues:
 
     def _list_rule_token_values(self, rule: Rule) -> list[str]:
         token_ids = rule.facets.entity.get("token_ids", ())
-        return [value for token_id in token_ids for value in self._values_by_token.get(token_id, ())]
+        return [
+            value for token_id in token_ids for value in self._values_by_token.get(token_id, ())
+        ]
 
     @cached_property
     def _values_by_token(self) -> dict[str, list[str]]:
@@ -271,7 +283,9 @@ def _to_rgb(colour: str) -> bytes:
 def _is_about_type(statement: Statement, rule: Rule | None) -> bool:
     context = f"{statement.heading} {statement.lead_in} {statement.text}"
     is_typography = rule is not None and rule.facets.rule_class == "typography"
-    return is_typography or any(get_pattern(f"design.{key}").search(context) for key in ("font", "text", "text_role"))
+    return is_typography or any(
+        get_pattern(f"design.{key}").search(context) for key in ("font", "text", "text_role")
+    )
 
 
 def _read_first_length(value: str) -> list[float]:

@@ -41,7 +41,9 @@ class EmailChecker:
         approved += (*self._names.names, *(each.wording for each in self._requirements))
         self._forbidden = ForbiddenWordingCheck(bans, list(dict.fromkeys(approved)))
 
-    def check(self, path: str, text: str, plan: NavigatedBlueprint | None = None) -> EmailCheckResult:
+    def check(
+        self, path: str, text: str, plan: NavigatedBlueprint | None = None
+    ) -> EmailCheckResult:
         document, coverage = EmailDocument(text), Coverage()
         scope = EmailScope(document, plan)
         wording = _drop_overlaps(
@@ -91,7 +93,9 @@ def _join_faults_in_one_place(faults: Iterable[Fault]) -> list[Fault]:
     for fault in faults:
         first = joined.setdefault((fault.rule.id, fault.span.start), fault)
         if fault.why not in first.why:
-            joined[fault.rule.id, fault.span.start] = first._replace(why=f"{first.why}; {fault.why}")
+            joined[fault.rule.id, fault.span.start] = first._replace(
+                why=f"{first.why}; {fault.why}"
+            )
     return list(joined.values())
 
 

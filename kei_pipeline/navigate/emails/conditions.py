@@ -21,7 +21,9 @@ def tag_to_condition(tag: str) -> str:
 
 def is_unconditional(condition: str) -> bool:
     """Return whether a condition only says "in every email" or "in the footer"."""
-    return bool(get_pattern("wording.every_email").search(condition)) and not list_subjects(condition)
+    return bool(get_pattern("wording.every_email").search(condition)) and not list_subjects(
+        condition
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -64,6 +66,8 @@ def _stem(word: str) -> str:
 
 def _find_sign(word_stem: str, text: str) -> tuple[int, int] | None:
     for names in get_table("signs"):
-        if word_stem in map(stem, names.split()) and (m := get_pattern(f"signs.{names}").search(text)):
+        if word_stem in map(stem, names.split()) and (
+            m := get_pattern(f"signs.{names}").search(text)
+        ):
             return m.span()
     return None

@@ -40,7 +40,9 @@ class DesignCheck:
             default=make_implicit_rule("brand_alt_text", kb.source),
         )
 
-    def run(self, document: EmailDocument, scope: EmailScope, coverage: Coverage) -> Iterator[Fault]:
+    def run(
+        self, document: EmailDocument, scope: EmailScope, coverage: Coverage
+    ) -> Iterator[Fault]:
         self._record_coverage(coverage)
         # A locked component cannot be edited, so its values are reported only in its own file.
         is_template = _squeeze(document.original) in self._templates
@@ -148,7 +150,9 @@ class DesignCheck:
         sizes = [image.get("width"), image.get("height")]
         sizes += re.findall(r"(?<![\w-])(?:width|height)\s*:\s*(\d+px)", image.get("style"))
         is_pixel = any(re.fullmatch(rf"[0-{_MAX_RESET_PIXELS}](?:px)?", size) for size in sizes)
-        is_marked = image.get("role") in ("presentation", "none") or image.get("aria-hidden") == "true"
+        is_marked = (
+            image.get("role") in ("presentation", "none") or image.get("aria-hidden") == "true"
+        )
         if image.get("alt") or image.hidden or image.unread or is_pixel or is_marked:
             return None
         if "alt" not in image.attributes:
@@ -176,7 +180,9 @@ class DesignCheck:
             if is_tested:
                 statements = split_statements(rule.statement)
                 is_closed = get_pattern("design.closed_list").search
-                coverage.add(rule, (s for s in statements if is_closed(s.text) and ":" not in s.text))
+                coverage.add(
+                    rule, (s for s in statements if is_closed(s.text) and ":" not in s.text)
+                )
         is_simple = get_pattern("design.only_alt_text").fullmatch
         statements = split_statements(self._alt_rule.statement)
         coverage.add(self._alt_rule, (s for s in statements if is_simple(s.text)))
@@ -196,7 +202,9 @@ class DesignCheck:
             return is_closed, bool(count(rule)) and not is_conditional_rule(rule), count(rule)
 
         best = max(self._rules, key=rank, default=None)
-        return best if best and any(rank(best)) else make_implicit_rule(implicit_id, self._kb.source)
+        return (
+            best if best and any(rank(best)) else make_implicit_rule(implicit_id, self._kb.source)
+        )
 
     def _count_fonts(self, rule: Rule) -> int:
         tokens = (self._kb.tokens.get(name, {}) for name in rule.facets.entity.get("token_ids", ()))

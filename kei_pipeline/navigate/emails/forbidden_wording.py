@@ -23,14 +23,20 @@ class ForbiddenWordingCheck:
         self._bans = [(ban, _compile_ban(ban, approved)) for ban in bans]
         self._approved = approved
 
-    def run(self, document: EmailDocument, scope: EmailScope, coverage: Coverage) -> Iterator[Fault]:
+    def run(
+        self, document: EmailDocument, scope: EmailScope, coverage: Coverage
+    ) -> Iterator[Fault]:
         for ban, pattern in self._bans:
             places = _find_places(ban, document, scope)
             if places is None:
                 continue
             is_complete = get_pattern("wording.only_a_ban").fullmatch(ban.statement.masked)
             coverage.add(ban.rule, [ban.statement] if is_complete else ())
-            why = f'the brand does not use {ban.phrase}' if ban.pattern else f'the brand does not write "{ban.phrase}"'
+            why = (
+                f"the brand does not use {ban.phrase}"
+                if ban.pattern
+                else f'the brand does not write "{ban.phrase}"'
+            )
             for text in (document.visible, document.unseen):
                 for match in pattern.finditer(text.prose):
                     span = text.locate(*match.span())

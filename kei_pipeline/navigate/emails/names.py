@@ -47,7 +47,9 @@ class NameCheck:
                 for form in dict.fromkeys(self._names.find_wrong_forms(name, blocks)):
                     yield from _report(rule, text, form, f"the brand writes {name}", name)
                 for form in dict.fromkeys(self._names.find_misspellings(name, blocks)):
-                    yield from _report(rule, text, form, f"looks like a misspelling of {name}", name)
+                    yield from _report(
+                        rule, text, form, f"looks like a misspelling of {name}", name
+                    )
         for mark in self._trademarks:
             coverage.add(mark.rule)
             yield from _check_symbol(mark, document)
@@ -97,8 +99,12 @@ def _find_declared_names(rules: list[Rule], banned: set[str]) -> set[str]:
             for phrase in sorted(banned, key=len, reverse=True):
                 text = re.sub(rf"(?<!\w){re.escape(phrase)}(?!\w| [A-Z])", "|", text)
             names.update(_INNER_CAPITAL.findall(text))
-            is_corrected = any(quote[0].isupper() for quote in banned.intersection(statement.quotes))
-            if is_corrected or get_pattern("names.declaration").search(f"{statement.heading} {statement.text}"):
+            is_corrected = any(
+                quote[0].isupper() for quote in banned.intersection(statement.quotes)
+            )
+            if is_corrected or get_pattern("names.declaration").search(
+                f"{statement.heading} {statement.text}"
+            ):
                 for match in _CAPITALIZED.finditer(text):
                     words = match[0].split()
                     if words[0].lower() in STOP_WORDS | get_words("names.leading_verbs"):

@@ -41,7 +41,9 @@ class RequiredWordingCheck:
         self._copy = self._visible.text
         for each in requirements:
             if len(split_words(each.wording)) >= MIN_STATEMENT_WORDS and not each.is_optional:
-                self._copy = compile_wording(each.wording).sub(lambda m: " " * len(m[0]), self._copy)
+                self._copy = compile_wording(each.wording).sub(
+                    lambda m: " " * len(m[0]), self._copy
+                )
 
     def run(self, coverage: Coverage) -> Iterator[Fault]:
         reported = set()
@@ -121,7 +123,9 @@ class RequiredWordingCheck:
     def _find_evidence(self, each: Requirement, part: Span) -> Span | None:
         start, end = self._visible.find_range(part)
         for condition in each.conditions:
-            if found := find_evidence(list_subjects(condition, each.campaign), self._copy[start:end]):
+            if found := find_evidence(
+                list_subjects(condition, each.campaign), self._copy[start:end]
+            ):
                 return self._visible.locate(start + found[0], start + found[1])
         return None
 

@@ -11,10 +11,12 @@ QUOTE = "¤"
 
 _QUOTATION = re.compile(
     r"""["“]([^"“”\n]+)["”]|(?<![\w"])['‘]((?:[^'‘’\n]|(?<=\w)['’](?=\w))+)['’](?!\w)"""
-    r"|(?<=\w )(?:\*{1,2}([^*\n]+)\*{1,2}|`([^`\n]+)`)|(?<=[,:] )(?:\*{1,2}([^*\n]+)\*{1,2}|`([^`\n]+)`)"
+    r"|(?<=[\w,:] )(?:\*{1,2}([^*\n]+)\*{1,2}|`([^`\n]+)`)"
 )
 _ITEM = re.compile(r"(?:[-*+•]|\d+[.)]|>+) +")
-_WRAPPED_LINE = re.compile(r"^(?! *[#|])(.*\S) *\n(?! *(?:[-*+•>#|]|\d+[.)] ))(?= *\S)", re.MULTILINE)
+_WRAPPED_LINE = re.compile(
+    r"^(?! *[#|])(.*\S) *\n(?! *(?:[-*+•>#|]|\d+[.)] ))(?= *\S)", re.MULTILINE
+)
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?\0]) +(?=[A-Z\[])")
 _EMPHASIS = re.compile(r"\*\*|__|`")
 
@@ -64,7 +66,9 @@ def split_statements(markdown: str) -> tuple[Statement, ...]:
             statements += (Statement(*s, heading, lead_in, is_item=True) for s in _split(item))
         else:
             follows_colon = lead_in and _QUOTATION.fullmatch(line)
-            statements += (Statement(*s, heading, lead_in if follows_colon else "") for s in _split(line))
+            statements += (
+                Statement(*s, heading, lead_in if follows_colon else "") for s in _split(line)
+            )
             lead_in = statements[-1].masked if statements[-1].masked.endswith(":") else ""
     return tuple(statements)
 

@@ -130,7 +130,9 @@ class EmailScope:
 def _to_name(text: str) -> list[str]:
     """Return the words of a name. `<!-- Section 2: Hero -->` and `id="hero-section"` give one."""
     words = split_words(text)
-    return [w for w in words if w not in get_words("markup.label_words") and not w.isdigit()] or words
+    return [
+        w for w in words if w not in get_words("markup.label_words") and not w.isdigit()
+    ] or words
 
 
 def _find_parts(document: EmailDocument) -> Iterator[Element]:

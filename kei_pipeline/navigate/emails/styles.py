@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 import tinycss2
@@ -145,7 +145,7 @@ class _Css:
 def _may_select(prelude: Sequence[Any], names: set[str]) -> bool:
     """Return whether the email has every class and id of one of the selectors in a list."""
     results = [True]
-    for before, token in pairwise([None, *prelude]):
+    for before, token in zip([None, *prelude], prelude, strict=False):
         if token == ",":
             results.append(True)
         elif token.type == "hash" or (token.type == "ident" and before == "."):

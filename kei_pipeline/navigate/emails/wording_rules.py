@@ -15,7 +15,9 @@ from kei_pipeline.text.words import split_words
 MIN_STATEMENT_WORDS = 3  # shorter wording is a term, which an email does not have to use
 
 _MAX_PLAIN_WORDS = 4  # in a forbidden phrase that has no quotation marks
-_QUOTE_LIST = re.compile(rf"{QUOTE}(?:(?:[ ,/]|\b(?:or|and|nor|an?|the)\b|\([^(){QUOTE}]*\))*{QUOTE})*")
+_QUOTE_LIST = re.compile(
+    rf"{QUOTE}(?:(?:[ ,/]|\b(?:or|and|nor|an?|the)\b|\([^(){QUOTE}]*\))*{QUOTE})*"
+)
 _NAME = re.compile(r"(?:[A-Z][\w'-]*[®™]? ){2,4}[A-Z][\w'-]*[®™]?")
 _LIST_SEPARATOR = re.compile(r" ?[,;/] ?(?:(?:or|and) )?| (?:or|and) ")
 
@@ -139,9 +141,11 @@ def _read_plain_bans(statement: Statement) -> list[str]:
     text = statement.masked
     if match := get_pattern("wording.plain_list").search(text):
         text = match[match.lastindex or 0]
-    elif statement.quotes or not _is_listed_as_banned(statement):
-        return []
-    elif not statement.is_item and text.count(",") < 2:
+    elif (
+        statement.quotes
+        or not _is_listed_as_banned(statement)
+        or (not statement.is_item and text.count(",") < 2)
+    ):
         return []
     items = _LIST_SEPARATOR.split(re.split(r" [—–-] |: ", re.sub(r" ?\([^)]*\)", "", text))[0])
     phrases = [re.sub(r"^an? ", "", item.strip(" .*_")) for item in items]
@@ -157,7 +161,9 @@ def _find_place(text: str) -> str:
 def _read_required_quotes(statement: Statement) -> Iterator[tuple[str, str]]:
     """Yield each quotation that must appear, with the words that say when."""
     require, parts = get_pattern("wording.require"), statement.masked.split(QUOTE)
-    is_required_cell = statement.row not in ("", statement.masked) and require.search(statement.lead_in)
+    is_required_cell = statement.row not in ("", statement.masked) and require.search(
+        statement.lead_in
+    )
     if is_required_cell and not statement.quotes and statement.masked.endswith("."):
         yield statement.masked, statement.row
     title = statement.lead_in or (statement.heading if statement.is_item else "")

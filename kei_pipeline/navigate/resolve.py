@@ -18,6 +18,8 @@ from kei_pipeline.navigate.navigator import NavigatorOutput, NavigatorSectionOut
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import Pack, PackItemChoice
 
+OVERRIDE_REASON = "a reviewer's override: "
+
 
 @dataclass(frozen=True)
 class ResolvedRuleSets:
@@ -171,7 +173,7 @@ class _RuleSetBuilder:
 
     def apply_override(self, override: BrandRuleOverride) -> None:
         rule_id, includes = override.rule, override.action == "include"
-        choice = PackItemChoice(rule_id, f"a reviewer's override: {override.why}")
+        choice = PackItemChoice(rule_id, OVERRIDE_REASON + override.why)
         sections = [
             section_id for section_id in self._taken if override.section in ("", section_id)
         ]

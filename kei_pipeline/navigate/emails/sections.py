@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kei_pipeline.navigate.emails.markup import Element, EmailDocument, Span
 from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_words
-from kei_pipeline.navigate.resolve import ResolvedRuleSets
+from kei_pipeline.navigate.resolve import OVERRIDE_REASON, ResolvedRuleSets
 from kei_pipeline.records import Rule
 from kei_pipeline.sources.brands.blueprints import Blueprint, BlueprintSection
 from kei_pipeline.text.words import split_words
@@ -61,7 +61,7 @@ class EmailScope:
         """Return whether a reviewer has excluded a rule."""
         packs = self.plan.resolved.packs.values() if self.plan else ()
         reasons = (c.reason for pack in packs for c in pack.left_out if c.item == rule.id)
-        return any("override" in reason for reason in reasons) and self.excludes(rule)
+        return any(reason.startswith(OVERRIDE_REASON) for reason in reasons) and self.excludes(rule)
 
     def is_for_another_campaign(self, rule: Rule) -> bool:
         return bool(rule.selector.allowed("campaign")) and self.excludes(rule)

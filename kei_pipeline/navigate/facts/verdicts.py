@@ -74,24 +74,25 @@ def evaluate_rule_applicability(
         name: _guess_applicability(plan, rule, selector, section, evidence.get(name))
         for name, section in sections.items()
     }
-    verdicts = guesses
-    if rule.is_hard:
-        verdicts = {
-            name: _keep_unless_ruled_out(plan, rule, selector, sections[name], guess)
-            for name, guess in guesses.items()
-        }
-    if verdicts != guesses and all(verdict.answer != "no" for verdict in verdicts.values()):
-        likely = {
-            name: guess.reason
-            for name, guess in guesses.items()
-            if guess.answer == "yes" or (guess.answer == "unknown" and name in evidence)
-        }
-        return _make_email_wide(verdicts, likely)
-    if shared := _find_email_wide_verdict(plan, rule, selector, list(verdicts.values())):
+    shared = _find_email_wide_verdict(plan, rule, selector, list(guesses.values()))
+    if shared:
         is_general = rule_sets_email_wide_limit(rule) or _selects_header_or_footer(rule, plan)
         highlights = {} if is_general else _choose_highlights(plan, rule, evidence)
         return _make_email_wide(dict.fromkeys(sections, shared), highlights)
-    return verdicts
+    if not rule.is_hard:
+        return guesses
+    verdicts = {
+        name: _keep_unless_ruled_out(plan, rule, selector, sections[name], guess)
+        for name, guess in guesses.items()
+    }
+    if verdicts == guesses or any(verdict.answer == "no" for verdict in verdicts.values()):
+        return verdicts
+    likely = {
+        name: guess.reason
+        for name, guess in guesses.items()
+        if guess.answer == "yes" or (guess.answer == "unknown" and name in evidence)
+    }
+    return _make_email_wide(verdicts, likely)
 
 
 def _find_evidence(plan: EmailPlan, rule: Rule) -> dict[str, Evidence]:
@@ -198,7 +199,6 @@ def _keep_unless_ruled_out(
         return guess
     unknown = Selector(when=tuple(unmet.items())) if unmet else selector.without(*EMAIL_FACTS)
     reason = evaluate_selector(unknown, SelectorFacts())[1]
-    reason += "; a hard rule is kept unless the plan rules it out"
     return RuleApplicability("unknown", reason, is_precaution=True)
 
 

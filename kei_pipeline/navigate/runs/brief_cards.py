@@ -59,8 +59,7 @@ class BriefCardBuilder:
         for rule_id, reason in resolved.highlighted.get(section_id, {}).items():
             choice = resolved.find_choice(section_id, rule_id)
             if choice and choice.shared:
-                is_voter = section_id in resolved.email_wide[choice.item]
-                uncertain = choice.uncertain if is_voter else self._is_uncertain(choice.item)
+                uncertain = choice.uncertain
                 # The reason for an uncertain rule states the condition under which it applies.
                 reasons = dict.fromkeys([choice.reason, reason] if uncertain else [reason])
                 why = "; ".join(filter(None, map(self._wording.reason, reasons)))
@@ -79,16 +78,17 @@ class BriefCardBuilder:
         return [self._build_card(section_id, c.item, "", False) for c in taken if not c.uncertain]
 
     def _is_uncertain(self, item: str) -> bool:
-        """An email-wide rule is certain if any section that chose it is certain."""
+        """An email-wide rule is certain if it is certain in any section."""
         resolved = self._result.resolved
-        choices = (resolved.find_choice(voter, item) for voter in resolved.email_wide[item])
+        choices = (resolved.find_choice(section_id, item) for section_id in resolved.packs)
         return all(choice.uncertain for choice in choices if choice)
 
     def _explain_email_wide(self, item: str) -> str:
         """Return the reason for an email-wide rule, or each section's reason if they differ."""
         resolved = self._result.resolved
         sections_by_reason: dict[str, list[str]] = {}
-        for voter in resolved.email_wide[item]:
+        highlighting = (name for name, rules in resolved.highlighted.items() if item in rules)
+        for voter in (*highlighting, *resolved.email_wide[item]):
             if choice := resolved.find_choice(voter, item):
                 reason = self._wording.reason(choice.reason)
                 sections_by_reason.setdefault(reason, []).append(self._wording.heading(voter))

@@ -162,3 +162,10 @@ def test_a_score_counts_highlights_and_warns_of_a_partial_run(fernway):
     assert fernway.project.kei("score", "run").stderr == ""
     fernway.run("--sections", "hero")
     assert "no rules for offer, closing" in fernway.project.kei("score", "run").stderr
+
+
+def test_the_brief_does_not_doubt_a_rule_in_the_section_that_is_known_to_need_it(fernway):
+    fernway.add(rule("x", "Mind the planting depth.", hard=True, **when(content_tag="bulbs")))
+    fernway.run()
+    before_rule = fernway.project.read("run/brief.md").partition("Mind the planting depth.")[0]
+    assert before_rule.rpartition("\n### ")[2].startswith("Email-wide rules that matter here")

@@ -73,7 +73,7 @@ audiences are the groups of readers that get different emails under different ru
 passage's shortest name for it, such as "members". Known: {audiences}."""
 
 _RULES_TASK = """\
-Write each passage's rules, about one to six, each on one topic. Every obligation belongs to \
+Write each passage's rules, each on one topic. Every obligation belongs to \
 exactly one rule, and obligations that apply in different places or cases belong to different \
 rules.
 
@@ -84,7 +84,8 @@ that it is about, and holds no ids. summary is at most 25 words. intent says why
 lists it in selector.section_types (open): {section_types}. top_matter is the header, end_matter \
 the footer, and cta any section with a button. A rule for all sections has none.
 - selector.element_path names the element, if there is one. {element_paths}
-- applies_when, only if the rule is conditional, with snake_case values. kind: {predicates}. A \
+- applies_when, only if the rule is conditional, with snake_case values. kind: {predicates}. One \
+value of each kind must hold. A \
 rule that is limited to certain content has a content_tag for each thing that triggers it, in the \
 plain word that the plan of such a section would use, such as price or competition. A rule that \
 covers both cases, such as light and dark, or that bans something everywhere, has no condition.

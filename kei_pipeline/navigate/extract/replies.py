@@ -38,7 +38,6 @@ class Token(Named):
     scope: str | None = None
     audience: str | None = None
     usage_ratio: float | None = None
-    derived_from: Derivation | None = None
     gated: Gate | None = None
     notes: str | None = None
 
@@ -49,6 +48,7 @@ class Variant(BaseModel):
 
 
 class SemanticToken(Token):
+    derived_from: Derivation | None = None
     element_paths: list[str]
     variants: list[Variant] | None = None
 

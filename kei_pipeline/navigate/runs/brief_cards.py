@@ -88,7 +88,7 @@ class BriefCardBuilder:
         resolved = self._result.resolved
         sections_by_reason: dict[str, list[str]] = {}
         highlighting = (name for name, rules in resolved.highlighted.items() if item in rules)
-        for voter in (*highlighting, *resolved.email_wide[item]):
+        for voter in dict.fromkeys([*resolved.email_wide[item], *highlighting]):
             if choice := resolved.find_choice(voter, item):
                 reason = self._wording.reason(choice.reason)
                 sections_by_reason.setdefault(reason, []).append(self._wording.heading(voter))

@@ -27,6 +27,10 @@ def make_brand_check(brand: str | None = None, blueprint: Path | None = None) ->
     return partial(_EmailBrandCheck, brand=brand, blueprint=blueprint)
 
 
+def _is_markup(target: CheckTarget) -> bool:
+    return is_email(target) or target.text.lstrip().startswith("<")
+
+
 class _EmailBrandCheck:
     """Every check creates one, so `navigate` is imported only when an email needs it."""
 
@@ -47,7 +51,7 @@ class _EmailBrandCheck:
         brand = self._brand or configured
         if not brand or target.kind == "commit":
             return None
-        if not (is_email(target) or configured or target.text.lstrip().startswith("<")):
+        if not _is_markup(target):
             if target.lines is not None and target.path != STDIN:
                 return None  # one of the other files of a commit
             return BrandCheckResult(warnings=(Notice(None, None, NOT_AN_EMAIL),))
@@ -76,8 +80,7 @@ class _EmailBrandCheck:
         """A folder's other files, such as its README, are not emails."""
         for brand, globs in self._workspace.settings.emails.items():
             folders = (f"{glob.rstrip('/')}/**" for glob in globs)
-            is_markup = is_email(target) or target.text.lstrip().startswith("<")
-            if is_markup and path_matcher((*globs, *folders))(target.path):
+            if _is_markup(target) and path_matcher((*globs, *folders))(target.path):
                 return brand
         return None
 

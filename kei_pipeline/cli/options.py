@@ -33,6 +33,14 @@ judge_model_option = click.option(
 no_model_option = click.option(
     "--no-model", is_flag=True, help="Check with guards (exact tests) only, without a model."
 )
+brand_option = click.option(
+    "--brand", metavar="NAME", help="Check HTML and MJML emails against this brand."
+)
+blueprint_option = click.option(
+    "--blueprint",
+    metavar="FILE",
+    help="The plan of the email. Each section is also checked against its own brand rules.",
+)
 
 
 def time_budget_option(unit: str) -> Decorator:
@@ -84,6 +92,16 @@ def resolve_existing_path(workspace: Workspace, argument: str) -> Path:
         raise KeiError("no such file or folder", argument)
     is_inside = any(workspace.contains(real_path(folder)) for folder in path.parents)
     return real_path(workspace.locate(path) if is_inside else path)
+
+
+def admit_optional_path(
+    workspace: Workspace, argument: str | None
+) -> tuple[Workspace, Path | None]:
+    """Resolve the path of an option, and return it with a workspace that may read it."""
+    if not argument:
+        return workspace, None
+    path = resolve_existing_path(workspace, argument)
+    return workspace.with_allowed_paths(path), path
 
 
 def _list_candidate_paths(workspace: Workspace, argument: str) -> tuple[Path, Path]:

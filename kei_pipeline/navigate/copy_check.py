@@ -30,8 +30,9 @@ BRAND_NAME_RULE = Rule(
 """The implicit rule that a finding about a name cites."""
 
 _WORD = re.compile(r"[^\W_]+")
-_PLACEHOLDER = re.compile(r"\[[^\]]*\]|\{[^}]*\}|<[^>]*>")
 _ELLIPSIS = re.compile(r"…|\.\.\.")
+PLACEHOLDER = re.compile(rf"\[[^\]]*\]|\{{+[^}}]*\}}+|<[^>]*>|\b[Xx]{{1,4}}\b|{_ELLIPSIS.pattern}")
+"""What stands for any text in required wording."""
 _MIN_STATEMENT_WORDS = 4  # shorter wording is a term, which a section does not have to use
 _MIN_STATEMENT_SIMILARITY = 0.75
 _MIN_TERM_SIMILARITY = 0.85
@@ -116,7 +117,7 @@ class _RequiredWordingCheck:
         """Run the wording as a guard. A placeholder such as `[Name]` matches anything."""
         match = self._rule.facets.governance.get("match")
         is_exact = not isinstance(match, dict) or match.get("method", "exact") == "exact"
-        parts = (part.strip(" *†‡§") for part in _PLACEHOLDER.split(wording))
+        parts = (part.strip(" *†‡§") for part in PLACEHOLDER.split(wording))
         required = tuple(part for part in parts if _WORD.search(part))
         guard = Guard(required=required, match_case=is_exact, in_code=True, whole_text=True)
         return not find_guard_violations(guard, CheckedText(copy, "prose", None))
@@ -171,7 +172,7 @@ def list_required_wordings(rule: Rule) -> list[str]:
     if not wording and rule.facets.entity.get("constraint_type") == "verbatim_content":
         wording = rule.facets.effect.get("content")
     parts = _ELLIPSIS.split(wording) if isinstance(wording, str) else []
-    return [part.strip() for part in parts if _WORD.search(_PLACEHOLDER.sub("", part))]
+    return [part.strip() for part in parts if _WORD.search(PLACEHOLDER.sub("", part))]
 
 
 def is_optional_wording(rule: Rule) -> bool:
@@ -188,7 +189,7 @@ def _visible_section_text(section: BlueprintSection) -> str:
 
 def _find_similar_wording_spans(wording: str, copy: str, min_similarity: float) -> list[str]:
     """Return the parts of the copy that resemble the wording, best first, without overlaps."""
-    wanted = _WORD.findall(_PLACEHOLDER.sub("", wording).lower())
+    wanted = _WORD.findall(PLACEHOLDER.sub("", wording).lower())
     by_letter = len(wanted) <= _MIN_STATEMENT_WORDS
     matcher = SequenceMatcher(b=list(" ".join(wanted)) if by_letter else wanted, autojunk=False)
     words, candidates = list(_WORD.finditer(copy)), []

@@ -46,6 +46,9 @@ class ScopingResult:
     def summary(self) -> str:
         if not (self.scoped or self.unscoped):
             return "Every rule already has its scope."
+        if self.pending and not self.scoped:
+            answers = pluralize(len(self.pending), "answer")
+            return f"Waiting for {answers}; then run the same command again"
         left = f"; {len(self.unscoped)} left" if self.unscoped else ". Review it, and commit it."
         return f"Scoped {pluralize(len(self.scoped), 'rule')} in {self.path}{left}"
 

@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 
 import kei_pipeline
+from kei_pipeline.app.freshness import WorkspaceInputs
+from kei_pipeline.errors import KeiError
+from kei_pipeline.workspace import open_workspace
 
+DOCUMENTS = Path(__file__).parents[1] / "sources/brands/documents"
 EXAMPLE = Path(__file__).parents[2] / "data"
 EMAIL = "emails/early-lanes.mjml"
 PLAN = "blueprints/early-lanes.json"
@@ -121,3 +125,53 @@ def test_the_api_checks_files_and_texts(shop):
     book = kei_pipeline.open_workspace(shop.root)
     assert faults(book.check(EMAIL, brand="tidepool", use_model=False)) == FAULTS
     assert len(faults(book.check_text(shop.read(EMAIL), blueprint=PLAN, use_model=False))) == 4
+
+
+def test_the_user_may_name_a_blueprint_outside_the_workspace(shop):
+    outside = str(EXAMPLE / PLAN)
+    assert len(faults(check(shop, EMAIL, "--blueprint", outside))) == 4
+    with pytest.raises(
+        KeiError, match="outside the workspace"
+    ):  # an agent's path is not the user's
+        kei_pipeline.open_workspace(shop.root).check(EMAIL, blueprint=outside, use_model=False)
+
+
+@pytest.mark.parametrize(
+    ("setting", "flags", "count"),
+    [(SETTING, (), 3), ("", ("--brand", "tidepool"), 3), ("", ("--blueprint", PLAN), 4)],
+)
+def test_fix_asks_the_fixer_about_brand_findings(shop, setting, flags, count):
+    shop.write("kei.toml", setting)
+    result = shop.json("fix", EMAIL, "--no-model", "--fixer", "folder:asked", *flags)
+    assert result["before"]["findings"] == count
+    (request,) = shop.root.glob("asked/*.request.md")
+    assert "#1A73E8 is not one of the brand's colours" in request.read_text("utf-8")
+
+
+def test_the_pipeline_notices_an_edit_to_an_email_or_to_the_scopes(shop):
+    def versions():
+        inputs = WorkspaceInputs(open_workspace(shop.root))
+        return inputs.hash_checked_files(), inputs.hash_brands()
+
+    shop.write("kei.toml", SETTING)
+    emails, brands = versions()
+    shop.write(EMAIL, shop.read(EMAIL).replace("TidePool", "Tidepool"))
+    assert versions()[0] != emails
+    assert versions()[1] == brands
+    shop.write("brands/tidepool/scopes.toml", "[rule_tidepool_brand_name]\ncues = []\n")
+    assert versions()[1] != brands
+
+
+@pytest.mark.parametrize("bible", ["crumb.pdf", "crumb.docx"])
+def test_a_document_and_a_markdown_blueprint_give_a_brief_and_a_check(project, bible):
+    project.write(bible, (DOCUMENTS / bible).read_bytes())
+    project.write("plan.md", "# Spring\n\nNew loaves.\n\n## Hero\n\nA rye loaf is £4.\n")
+    project.write("a.html", '<body><p id="hero" style="color:#FF0000">A rye loaf</p></body>')
+    project.kei("brand", "build", bible, "--no-model")
+    project.kei("navigate", "--blueprint", "plan.md", "--no-model", "--out", "run")
+    brief = project.read("run/brief.md")
+    assert "Spring\n\nNew loaves.\n" in brief
+    assert "#### Allergens\n\n**Must.** Every section that names a loaf" in brief
+    assert "##" not in project.read("run/brief.html")
+    (finding,) = check(project, "a.html", "--blueprint", "plan.md")["findings"]
+    assert (finding["quote"], finding["ruleId"]) == ("#FF0000", "rule_crumb_passage_palette")

@@ -28,8 +28,9 @@ def test_wording_is_required_only_where_its_rule_applies(fernway):
     assert findings(fernway, "Buy now.", "hero") == []
 
 
-def test_a_placeholder_and_an_ellipsis_match_anything(fernway):
-    wording = "[Name] grows these for us… Stock may run out early."
+@pytest.mark.parametrize("placeholder", ["[Name]", "{{name}}", "XX"])
+def test_a_placeholder_and_an_ellipsis_match_anything(fernway, placeholder):
+    wording = f"{placeholder} grows these for us… Stock may run out early."
     fernway.add(
         rule("x", "Credit.", constraint_type="verbatim_content", effect={"content": wording})
     )

@@ -69,6 +69,21 @@ def test_an_agent_looks_up_checks_and_gives_feedback(example):
     run_session(example, conversation)
 
 
+def test_an_agent_checks_an_email_against_a_brand(example):
+    email = {"text": example.read("emails/early-lanes.mjml"), "path": "a.mjml", "use_model": False}
+
+    async def conversation(kei):
+        async def find_lines(**arguments):
+            return [f["line"] for f in (await kei.call("check", **email, **arguments))["findings"]]
+
+        assert await find_lines() == []
+        assert await find_lines(brand="tidepool") == [22, 23, 38]
+        assert await find_lines(blueprint="blueprints/early-lanes.json") == [22, 23, 29, 38]
+        assert "no brand 'acme'" in await kei.call_failing("check", **email, brand="acme")
+
+    run_session(example, conversation)
+
+
 def test_an_agent_adds_a_rule_a_guard_and_a_decision(example):
     async def conversation(kei):
         rule = await kei.call("add_rule", statement="Avoid hype.", incident="A refund", priority=8)

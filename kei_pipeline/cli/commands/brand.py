@@ -1,4 +1,4 @@
-"""`kei brand build`, `kei brand import`, `kei brand export` and `kei brand override`."""
+"""`kei brand build`, `import`, `export`, `override` and `scope`."""
 
 from dataclasses import asdict
 
@@ -10,7 +10,7 @@ from kei_pipeline.cli.output import echo, echo_error, echo_json, echo_warnings, 
 
 @click.group("brand")
 def command() -> None:
-    """Build or import a brand, export its tokens, and override its rules."""
+    """Build or import a brand, export its tokens, and scope or override its rules."""
 
 
 @command.command("build")
@@ -228,7 +228,8 @@ def scope_command(brand: str, model: str | None, force: bool, as_json: bool) -> 
     if not (model := qualify_model_flag(model) or workspace.settings.strong_model):
         raise click.UsageError("name a model with --model, such as client:claude")
     with open_synced_store(workspace) as (store, warnings):
-        kb, _ = load_synced_brand(store, brand, warnings)
+        kb, brand_warnings = load_synced_brand(store, brand, warnings)
+    echo_warnings(brand_warnings)
     with progress_bar() as progress:
         result = scope_brand_rules(workspace, kb, model, force=force, progress=progress)
     if as_json:

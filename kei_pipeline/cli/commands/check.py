@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kei_pipeline.cli.options import (
+    admit_optional_path,
+    blueprint_option,
+    brand_option,
     current_workspace,
     global_options,
     json_option,
@@ -66,12 +69,8 @@ if TYPE_CHECKING:
     help="Like --intent, but another tool has already worked out the areas. Its JSON file gives"
     " the area that the work was meant for ('intent') and the area that it changed ('landed').",
 )
-@click.option("--brand", metavar="NAME", help="Check HTML and MJML emails against this brand.")
-@click.option(
-    "--blueprint",
-    metavar="FILE",
-    help="The plan of the email. Each section is also checked against its own brand rules.",
-)
+@brand_option
+@blueprint_option
 @judge_model_option
 @no_model_option
 @time_budget_option("file")
@@ -163,7 +162,7 @@ def _run_check_from_flags(
         intent=flags["intent"],
         placement=resolve_path(workspace, flags["placement"]) if flags["placement"] else None,
     )
-    blueprint = resolve_path(workspace, flags["blueprint"]) if flags["blueprint"] else None
+    workspace, blueprint = admit_optional_path(workspace, flags["blueprint"])
     with nullcontext(ignore_progress) if flags["no_model"] else progress_bar() as progress:
         options = CheckOptions(
             model=not flags["no_model"],

@@ -3,6 +3,9 @@
 import click
 
 from kei_pipeline.cli.options import (
+    admit_optional_path,
+    blueprint_option,
+    brand_option,
     current_workspace,
     json_option,
     judge_model_option,
@@ -32,6 +35,8 @@ from kei_pipeline.settings import Settings
     metavar="N",
     help="The maximum number of rewrites.",
 )
+@brand_option
+@blueprint_option
 @judge_model_option
 @click.option(
     "--no-model", is_flag=True, help="Check with guards only. The fixer model is still used."
@@ -43,20 +48,26 @@ def command(
     write: bool,
     fixer: str | None,
     rounds: int,
+    brand: str | None,
+    blueprint: str | None,
     model: str | None,
     no_model: bool,
     budget: float | None,
     as_json: bool,
 ) -> None:
     """Have a model rewrite a file until it passes `kei check`."""
+    from kei_pipeline.app.emails import make_brand_check
     from kei_pipeline.check.checker import CheckOptions
     from kei_pipeline.check.fix import fix_file
     from kei_pipeline.check.formats import format_report_as_text
 
     workspace = current_workspace().with_settings(fixer=fixer, model=model, budget=budget)
     path = resolve_path(workspace, file)
+    workspace, plan = admit_optional_path(workspace, blueprint)
     with progress_bar() as progress:
-        options = CheckOptions(model=not no_model, progress=progress)
+        options = CheckOptions(
+            model=not no_model, progress=progress, brand_check=make_brand_check(brand, plan)
+        )
         result = fix_file(workspace, path, options, rounds=rounds, write=write)
     echo_warnings(result.report.warnings)
     if as_json:

@@ -115,7 +115,7 @@ class _BriefContents:
                 "id": rule_id,
                 "title": wording.title(rule_id),
                 "value": wording.value(value),
-                "text": wording.text(self._kb.rules[rule_id].statement),
+                "text": wording.rule_text(rule_id),
             }
             for rule_id, value in zip(conflict.rules, conflict.values, strict=True)
         ]

@@ -119,7 +119,7 @@ class BriefCardBuilder:
         return BriefRuleCard(
             id=item,
             title=wording.title(item),
-            text=wording.text(rule.statement),
+            text=wording.rule_text(item),
             why=why,
             is_uncertain=is_uncertain,
             group=wording.rule_class(facets.rule_class),

@@ -24,6 +24,7 @@ _LITERAL = re.compile(  # text that a designer must copy exactly
 )
 _PARENTHESES = re.compile(r" ?\(([^()\n]+)\)")
 _HEADING = re.compile(r"^#+ +(.+)", re.MULTILINE)
+_OPENING_HEADING = re.compile(r"\A#+ +(.+)\n+(?=\S)")
 _MAX_TITLE_LENGTH = 70
 
 
@@ -64,11 +65,18 @@ class BriefWording:
         kind, entity = found
         if kind != "rule" and entity.get("name"):
             return self.text(entity["name"])
+        if heading := _OPENING_HEADING.match(entity.get("rule_text") or ""):
+            return self.text(heading[1].strip("# *"))
         slug = self._kb.short_id(item)
         description = entity.get("summary") or entity.get("rule_text") or entity.get("description")
         if description and not re.search(r"[^\W\d_]", slug):  # the id is only a number
             return shorten(self.text(description), _MAX_TITLE_LENGTH, placeholder="…")
         return self.heading(slug)
+
+    def rule_text(self, rule_id: str) -> str:
+        """Return a rule's text. A passage that was copied whole has its heading as its title."""
+        body = _OPENING_HEADING.sub("", self._kb.rules[rule_id].statement)
+        return self.text(_HEADING.sub(lambda heading: f"{heading[1].strip('# *:')}:", body))
 
     def value(self, value: Any) -> str:
         return self._format_value(value, self.text)

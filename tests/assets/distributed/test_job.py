@@ -83,6 +83,15 @@ def test_a_worker_whose_ollama_fails_leaves_the_work_to_another(
     assert list(good.home.iterdir()) == []
 
 
+def test_a_sweep_checks_emails_against_their_brand(project, services, ollama, sweep):
+    project.write("brands/acme/rules/rule_acme_alt.json", '{"rule_text": "Images have alt text."}')
+    project.write("kei.toml", '[check.emails]\nacme = ["emails"]\n')
+    project.write("emails/a.html", '<img src="a.png">')
+    services.start_workers(MODEL, [ollama.host])
+    findings = json.loads(sweep().communicate(timeout=TIMEOUT_SECONDS)[0])["findings"]
+    assert [f["ruleId"] for f in findings if f["by"] == "guard"] == ["rule_acme_alt"]
+
+
 @pytest.mark.parametrize("fault", ["Ctrl-C", "Redis stops"])
 def test_an_interrupted_sweep_keeps_its_verdicts_and_reports_one_line(
     project, services, ollama, sweep, fault

@@ -169,3 +169,11 @@ def test_the_brief_does_not_doubt_a_rule_in_the_section_that_is_known_to_need_it
     fernway.run()
     before_rule = fernway.project.read("run/brief.md").partition("Mind the planting depth.")[0]
     assert before_rule.rpartition("\n### ")[2].startswith("Email-wide rules that matter here")
+
+
+def test_scoping_says_what_it_waits_for_and_that_a_brand_is_out_of_date(fernway):
+    fernway.run()
+    fernway.project.write("brands/fernway/rules/rule_fernway_x.json", "{")
+    result = fernway.project.kei("brand", "scope", "--brand", "fernway", "--model", "folder:asked")
+    assert "Waiting for 1 answer; then run the same command again" in result.stdout
+    assert "rule_fernway_x.json" in result.stderr

@@ -105,5 +105,6 @@ class _EmailBrandCheck:
         result = runner.navigate_without_saving(
             workspace, kb, blueprint, runner.NavigationOptions()
         )
-        self._plan = NavigatedBlueprint(blueprint, result.resolved)
+        types = {section.id: result.plan.section_types(section) for section in blueprint.sections}
+        self._plan = NavigatedBlueprint(blueprint, result.resolved, types)
         self._warnings = result.warnings

@@ -175,3 +175,19 @@ def test_a_document_and_a_markdown_blueprint_give_a_brief_and_a_check(project, b
     assert "##" not in project.read("run/brief.html")
     (finding,) = check(project, "a.html", "--blueprint", "plan.md")["findings"]
     assert (finding["quote"], finding["ruleId"]) == ("#FF0000", "rule_crumb_passage_palette")
+
+
+def test_cues_alone_do_not_give_a_section_the_background_of_a_component(shop):
+    path = "brands/tidepool/rules/rule_tidepool_summer_splash_hero_background.json"
+    rule = json.loads(shop.read(path))
+    del rule["applies_when"]
+    rule["selector"] = {"section_types": ["other.ticket"]}
+    rule["effect"]["assignments"][0]["element_path"] = "section.background"
+    plan = json.loads(shop.read(PLAN))
+    plan["content_blueprint"][0]["section_summary"] = "A voucher and a coupon."
+    shop.write(path, json.dumps(rule | {"cues": ["voucher", "coupon"]}))
+    shop.write(PLAN, json.dumps(plan))
+    assert 19 not in dict(faults(check(shop, EMAIL, "--blueprint", PLAN)))
+    plan["content_blueprint"][0]["design_concept"] = "A ticket."
+    shop.write(PLAN, json.dumps(plan))
+    assert 19 in dict(faults(check(shop, EMAIL, "--blueprint", PLAN)))

@@ -85,13 +85,17 @@ RULES = [
     ),
 ]
 SECTIONS = [
-    {"section_id": "hero", "headline": "Bulbs are in", "design_concept": "Moss panel, a ribbon."},
+    {
+        "section_id": "hero",
+        "headline": "Bulbs are in",
+        "design_concept": "Moss panel, a ribbon. No icon, no button.",
+    },
     {
         "section_id": "offer",
         "copy_outline": f"Three for two. {TERMS}",
-        "design_concept": "White background with three icons and no chart.",
+        "design_concept": "White background with three icons and no chart. No button.",
     },
-    {"section_id": "closing", "design_concept": "Moss background with one button."},
+    {"section_id": "closing", "design_concept": "Moss background with one button. No icon."},
 ]
 
 

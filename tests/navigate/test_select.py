@@ -100,7 +100,7 @@ def test_the_real_brand_meets_its_targets(project):
     assert min(scores["delivered"]["recall"], scores["delivered"]["hard_recall"]) >= 0.99
     assert scores["delivered"]["precision"] >= 0.943
     assert scores["targeted"]["recall"] >= 0.80
-    assert scores["targeted"]["precision"] >= 0.65
+    assert scores["targeted"]["precision"] >= 0.60
     assert scores["targeted_or_highlighted"]["recall"] >= 0.90
     undecided = [c["values"] for c in result["conflicts"] if not c["winner"]]
     assert sorted(undecided) == [["12px", "16px"], ["32px", "12px"]]

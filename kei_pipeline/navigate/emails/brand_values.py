@@ -12,7 +12,7 @@ from kei_pipeline.navigate.brand.tokens import (
     resolve_token_value,
 )
 from kei_pipeline.navigate.emails.rule_text import Statement, split_statements
-from kei_pipeline.navigate.emails.styles import parse_colour
+from kei_pipeline.navigate.emails.styles import PIXELS_PER_UNIT, parse_colour
 from kei_pipeline.navigate.emails.vocabulary import get_pattern, get_words
 from kei_pipeline.records import Rule
 from kei_pipeline.sources.brands.entities import iter_json_strings
@@ -31,7 +31,6 @@ _LENGTH = re.compile(
 )
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _CLAUSE_END = re.compile(r"[,;:.(\d]|\b(?:and|with|on|in|at|over)\b")
-_PIXELS_PER_UNIT = {"pt": 4 / 3, "rem": 16}
 _TINT_TOLERANCE = 2  # of 255, since tools round a tint differently
 _MIN_PALETTE_SIZE = 2
 _MIN_SCALE_SIZE = 3  # fewer sizes are examples or limits, and not a scale
@@ -134,7 +133,7 @@ class BrandValues:
     def states_fonts(self) -> bool:
         sentences = (text for text, _ in self._sentences)
         named = re.compile(r"(?i:font|typeface)\b.*\w,? [A-Z][a-z]|\b(?i:serif|Arial|Helvetica)\b")
-        return bool(self._list_token_values("^font") or any(map(named.search, sentences)))
+        return bool(self._email_fonts or any(map(named.search, sentences)))
 
     def allows_font(self, family: str) -> bool:
         if family.lower() in get_words("markup.generic_fonts"):
@@ -158,6 +157,7 @@ class BrandValues:
     def font_sizes(self) -> set[float]:
         """The sizes of the brand's type scale in pixels, or nothing if it has no scale."""
         values = self._list_token_values(r"^type_scale|(?:font|text|body|headline).size")
+        values += self._list_composite_parts("fontsize")
         sizes = {size for value in values for size in _read_first_length(value)}
         for statement, rule in self._statements:
             if _is_about_type(statement, rule):
@@ -227,7 +227,21 @@ class BrandValues:
             for token_id, token in self._kb.tokens.items()
             if str(token.get("token_type")).startswith("font")
         )
-        return [value for font in fonts for value in _list_values(font)]
+        families = [value for font in fonts for value in _list_values(font)]
+        return families + self._list_composite_parts("fontfamily")
+
+    def _list_composite_parts(self, name: str) -> list[str]:
+        """Return one part of each composite token, such as a text style's `fontSize`."""
+        tokens = (resolve_token_for_content_type(self._kb, t, "email") for t in self._kb.tokens)
+        return [
+            text
+            for token in tokens
+            for value in (token.default, *(variant["value"] for variant in token.variants))
+            if isinstance(value, dict)
+            for key, part in value.items()
+            if re.sub("[-_ ]", "", key).lower() == name
+            for text in _flatten(part)
+        ]
 
     def _is_replaced(self, mentions: list[Mention]) -> bool:
         """Return whether a sentence about email forbids a font."""
@@ -298,7 +312,7 @@ def _to_pixels(match: re.Match[str]) -> list[float]:
     numbers = [float(number) for number in _NUMBER.findall(match["numbers"].partition("/")[0])]
     if len(numbers) == 2 and re.search(r"[–-]|to", match["numbers"]):
         numbers += range(int(numbers[0]) + 1, int(numbers[1]))
-    return [number * _PIXELS_PER_UNIT.get(match["unit"], 1) for number in numbers]
+    return [number * PIXELS_PER_UNIT.get(match["unit"], 1) for number in numbers]
 
 
 def _find_font_sizes(statement: Statement) -> Iterator[float]:

@@ -105,7 +105,7 @@ class DesignCheck:
         ]
         for rule in self._rules:
             wanted = self._values.list_section_backgrounds(rule)
-            for section in scope.list_certain_sections(rule, targeted=True) if wanted else ():
+            for section in scope.list_sections_of_type(rule) if wanted else ():
                 coverage.add(rule)
                 used = [fill for fill in fills if section.has(fill.span.start)]
                 is_on_brand = used and self._allows_colour(used[0].value)  # or it has a finding

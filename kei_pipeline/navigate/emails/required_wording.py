@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from kei_pipeline.navigate.copy_check import PLACEHOLDER
 from kei_pipeline.navigate.emails.conditions import find_evidence, is_unconditional, list_subjects
 from kei_pipeline.navigate.emails.findings import Coverage, Fault
 from kei_pipeline.navigate.emails.markup import MASK, EmailDocument, Span
@@ -16,7 +17,6 @@ from kei_pipeline.text.sentences import sentence_spans, split_sentences
 from kei_pipeline.text.words import split_words
 
 _WORD = re.compile(r"[^\W_]+")
-_PLACEHOLDER = re.compile(r"\[[^\]]*\]|\{+[^}]*\}+|<[^>]*>|\b[Xx]{1,4}\b|…|\.\.\.")
 _MIN_SIMILARITY = 0.75
 _MIN_SIMILARITY_IF_REQUIRED = 0.55  # it is a fault anyway, so this only chooses the place
 _MIN_SIMILAR_WORDS = 5  # shorter wording resembles too much by chance
@@ -26,7 +26,7 @@ _MAX_SENTENCES = 8
 @lru_cache(maxsize=4096)
 def compile_wording(wording: str) -> re.Pattern[str]:
     """Match the words in order, in any case and with any punctuation. `[Name]` is any text."""
-    parts = (_WORD.findall(part) for part in _PLACEHOLDER.split(wording))
+    parts = (_WORD.findall(part) for part in PLACEHOLDER.split(wording))
     body = r"\b[^\n]{0,120}?\b".join(r"[\W_]+".join(words) for words in parts if words)
     return re.compile(rf"(?<![^\W_]){body}(?![^\W_])" if body else r"(?!)", re.IGNORECASE)
 
@@ -135,7 +135,7 @@ class RequiredWordingCheck:
 
     def _find_altered(self, wording: str, threshold: float) -> Span | None:
         """Return the sentences that are most like the wording, or that are a whole part of it."""
-        wanted = split_words(_PLACEHOLDER.sub(" ", wording))
+        wanted = split_words(PLACEHOLDER.sub(" ", wording))
         counts, matcher = Counter(wanted), SequenceMatcher(b=wanted, autojunk=False)
         own_sentences = [split_words(sentence) for sentence in split_sentences(wording)]
         best, found = threshold, None

@@ -1,6 +1,6 @@
 """Divide an email into parts, match them to a blueprint's sections, and say where a rule holds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,6 +21,8 @@ _PARAGRAPHS = frozenset({"p", "ul", "ol", "blockquote", "h3", "h4", "h5", "h6"})
 class NavigatedBlueprint(NamedTuple):
     blueprint: Blueprint
     resolved: ResolvedRuleSets
+    section_types: Mapping[str, Collection[str]]
+    """By section id, the types that the blueprint itself names."""
 
 
 class EmailScope:
@@ -73,6 +75,16 @@ class EmailScope:
             for name, span in self.sections.items()
             if self.plan and (choice := self.plan.resolved.find_choice(name, rule.id))
             if not choice.uncertain and not (targeted and choice.shared)
+        ]
+
+    def list_sections_of_type(self, rule: Rule) -> list[Span]:
+        """Return those of a rule's certain sections whose plan names the rule's section type."""
+        types = set(rule.selector.allowed("section_type"))
+        certain = self.list_certain_sections(rule, targeted=True)
+        return [
+            span
+            for name, span in self.sections.items()
+            if self.plan and span in certain and types.intersection(self.plan.section_types[name])
         ]
 
     def _is_footer(self, element: Element) -> bool:

@@ -19,7 +19,7 @@ _COLOUR_PROPERTY = re.compile(r"colou?r|background|border|outline|^(?:fill|strok
 _PROPERTY_BY_ATTRIBUTE = {"face": "font-family", "text": "color", "link": "color", "vlink": "color"}
 _STYLE_ATTRIBUTE = re.compile(r"color\d?$|border|^font-(?:family|size)$")
 _BARE_HEX = re.compile(r"[0-9a-fA-F]{6}")
-_PIXELS_PER_UNIT = {"px": 1, "pt": 4 / 3, "rem": 16}
+PIXELS_PER_UNIT = {"px": 1, "pt": 4 / 3, "rem": 16}
 _MAX_NESTING = 8
 
 
@@ -111,8 +111,8 @@ class _Css:
         elif name in ("font-size", "border-radius"):
             kind: StyleKind = "size" if name == "font-size" else "radius"
             for token in tokens:
-                if token.type == "dimension" and token.lower_unit in _PIXELS_PER_UNIT:
-                    pixels = token.value * _PIXELS_PER_UNIT[token.lower_unit]
+                if token.type == "dimension" and token.lower_unit in PIXELS_PER_UNIT:
+                    pixels = token.value * PIXELS_PER_UNIT[token.lower_unit]
                     yield self._make_value(kind, f"{pixels:g}", name, token, token)
         elif _COLOUR_PROPERTY.search(name) and not _is_absent_border(name, tokens):
             yield from self._read_colours(name, tokens)

@@ -21,8 +21,8 @@ def is_stated_absent(
         case "subject":  # kei inferred it, so it counts only if the rule plainly names it
             text = PhraseIndex(rule.statement)
             return all(
-                _is_named_elsewhere(name, plan) and text.find_first(plan.topics[name].terms)
-                for name in values
+                text.find_first(terms) and any(map(section.phrases.negates, terms))
+                for terms in (plan.topics[name].terms for name in values)
             )
         case "section_type":
             return all(_is_type_ruled_out(name, plan, section) for name in values)
@@ -45,13 +45,4 @@ def _is_type_ruled_out(name: str, plan: EmailPlan, section: EmailSectionPlan) ->
     pharma = lexicon.load_toml("pharma")
     if section.section.clinical_fact and name in pharma["registries"]["section_types"]:
         return name not in pharma["implied_by_clinical_fact"]
-    if name in map(to_snake_case, plan.sections):  # the blueprint says which section that is
-        return True
-    return _is_named_elsewhere(name, plan)
-
-
-def _is_named_elsewhere(name: str, plan: EmailPlan) -> bool:
-    """A plan that mentions one section's button mentions the others'. Not so for a callout."""
-    return name in lexicon.load_word_list("email", "devices.always_named") and any(
-        name in other.topics for other in plan.sections.values()
-    )
+    return name in map(to_snake_case, plan.sections)  # the blueprint says which section that is

@@ -194,7 +194,7 @@ def _keep_unless_ruled_out(
     if any(is_stated_absent(rule, fact, values, plan, section) for fact, values in unmet.items()):
         return guess
     # A described design with neither the component nor its content is as good as a statement.
-    lacks_content = any(answers.get(fact, "yes") != "yes" for fact in ("content_tag", "campaign"))
+    lacks_content = "content_tag" in unmet or answers.get("campaign", "yes") != "yes"
     if "section_type" in unmet and lacks_content and section.section.design_concept:
         return guess
     unknown = Selector(when=tuple(unmet.items())) if unmet else selector.without(*EMAIL_FACTS)

@@ -114,7 +114,7 @@ class BrandEntityNormalizer:
         data = {}
         for key, value in raw.items():
             try:
-                if value not in (None, "", [], {}):
+                if not _is_unset(key, value):
                     data[key] = self._parse_field(key, value)
             except KeiError as error:
                 if strict:
@@ -167,7 +167,7 @@ class BrandEntityNormalizer:
         rule["content_sub_type_ids"] = list(
             self._filter_class_ids(rule.get("content_sub_type_ids", []))
         )
-        for key in [key for key, value in rule.items() if value in (None, [], {})]:
+        for key in [key for key, value in rule.items() if _is_unset(key, value)]:
             del rule[key]
 
     def _normalize_token(self, token: EntityData) -> None:
@@ -362,3 +362,8 @@ def _toposort(dependencies: Mapping[str, Sequence[str]]) -> tuple[list[list[str]
             cycle = error.args[1][::-1]
             cycles.append(cycle)
             graph[cycle[0]] = [target for target in graph[cycle[0]] if target != cycle[1]]
+
+
+def _is_unset(key: str, value: Any) -> bool:
+    """An empty list of cues is an answer: the rule applies to every section alike."""
+    return value in (None, "", [], {}) and (key, value) != ("cues", [])

@@ -275,3 +275,13 @@ def test_any_markup_gives_findings_that_quote_the_file(check):
 
     run()
     assert check.checker.check("a.html", "<div>" * 5000 + "cheap").findings
+
+
+def test_a_text_style_token_gives_a_font_and_a_size(check):
+    styles = {"title": ("Fraunces", "2rem"), "body": ("Work Sans", "16px"), "note": ("Lato", "9pt")}
+    tokens = [
+        token(name, {"fontFamily": [font, "serif"], "fontSize": size}, token_type="typography")
+        for name, (font, size) in styles.items()
+    ]
+    body = '<p style="font:32px Fraunces">a</p><p style="font:15px Papyrus">a</p>'
+    assert check(body, "Be kind.", tokens=tokens) == ["15px", "Papyrus"]

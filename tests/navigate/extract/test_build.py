@@ -249,7 +249,7 @@ def test_the_brand_name_does_not_affect_which_rules_are_selected(brand, name):
     plan = ("--blueprint", "plan.json", "--no-model", "--out", "run")
     wide = brand.project.json("navigate", *plan)["email_wide_rules"]
     assert [entry["why"] for entry in wide] == ["binds every section"] * 3
-    assert "#### Passage headlines" in brand.project.read("run/brief.md")
+    assert "#### Headlines" in brand.project.read("run/brief.md")
 
 
 BIBLE = "bibles/tidepool/design_bible.md"

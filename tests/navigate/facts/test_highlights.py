@@ -31,6 +31,13 @@ def test_a_hard_rule_is_excluded_only_on_a_stated_fact(fernway, facets, expected
     assert place(fernway) == expected
 
 
+@pytest.mark.parametrize("facets", [section_selector("cta"), {"rule_class": "cta"}])
+def test_a_section_that_does_not_mention_a_button_keeps_the_hard_rules_for_one(fernway, facets):
+    fernway.add(rule("x", "Keep each button short.", hard=True, **facets))
+    fernway.plan([{"section_id": "a", "design_concept": "A wide photo."}, SECTIONS[2]])
+    assert place(fernway) == (["email"], ["closing"])
+
+
 def test_a_stated_campaign_or_audience_excludes_a_hard_rule_but_a_guessed_one_does_not(fernway):
     fernway.add(rule("x", "Mind this.", hard=True, **when(campaign="yule")))
     assert fernway.find_placements("x", "--campaign", "none") == []
@@ -144,6 +151,12 @@ def test_cues_in_a_rule_meet_its_tag(fernway):
     copy = {"a": "A loan.", "b": "Only 5.4% APR."}
     fernway.plan([{"section_id": name, "copy_outline": text} for name, text in copy.items()])
     assert fernway.find_placements("x") == ["b"]
+
+
+def test_a_rule_with_an_empty_list_of_cues_is_for_every_section_alike(fernway):
+    text = "Use plain words, in buttons too."
+    fernway.add(rule("x", text, rule_class="voice_tone", cues=[]))
+    assert place(fernway) == (["email"], [])
 
 
 def test_a_mistake_in_the_scopes_file_is_named(fernway):

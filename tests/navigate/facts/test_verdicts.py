@@ -63,7 +63,7 @@ def test_predicates_decide_where_a_rule_applies(fernway, facets, places):
             ["email"],
         ),
         (rule("x", "The ribbon may frame a button."), ["hero", "closing"]),
-        (rule("x", "Charts need a source.", hard=True), ["email?"]),
+        (rule("x", "Charts need a source.", hard=True), ["hero?", "closing?"]),
         (rule("x", "Buttons and links are Moss."), ["email"]),
         (rule("x", "Buttons, links and captions are Moss."), ["email"]),
         (rule("x", "Links are Moss.", rule_class="cta"), ["email"]),
@@ -162,7 +162,8 @@ def test_people_that_readers_are_referred_to_are_not_the_audience(fernway):
 def test_a_section_has_no_button_if_only_other_sections_mention_one(fernway, copy, places):
     outlines = {"a": "Bulbs are in.", "b": copy}
     fernway.plan([{"section_id": name, "copy_outline": text} for name, text in outlines.items()])
-    assert fernway.find_placements("button_fill") == places
+    fernway.add(rule("x", "Buttons are round.", **section_selector("cta")))
+    assert fernway.find_placements("x") == places
 
 
 def test_a_gift_card_is_not_a_callout(fernway):

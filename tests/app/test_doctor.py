@@ -68,7 +68,7 @@ def test_globs_are_reported_as_written(project):
 def test_a_model_that_is_missing_or_untested(healthy, live_ollama, monkeypatch):
     assert "ollama pull qwen2.5:7b" in find_problems(healthy)["model"][0]
     monkeypatch.setenv("KEI_MODEL", "smollm2:135m")
-    assert "untested" in find_problems(healthy)["model"][0]
+    assert "is unfinished" in find_problems(healthy)["model"][0]
 
 
 def test_a_command_model_is_not_looked_up_in_ollama(healthy, monkeypatch):

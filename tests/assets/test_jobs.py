@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from kei_pipeline.assets.jobs import REFRESHED_ASSETS
-from kei_pipeline.sources import readers, scan
+from kei_pipeline.sources import file_set, readers
 from tests.sensors.support import AGENT, manifest, rule, write_sample_workspace
 from tests.support import KEI
 
@@ -54,7 +54,7 @@ def test_sources_are_parsed_once_and_read_only_to_observe_and_to_parse(project, 
         monkeypatch.setattr(module, name, lambda *a: calls.append(name) or original(*a))
 
     count_calls(readers, "read_source")
-    count_calls(scan, "read_text")
+    count_calls(file_set, "read_text")
     write_sample_workspace(project).kei("run")
     assert sorted(calls) == ["read_source", "read_text", "read_text"]
 

@@ -49,6 +49,7 @@ def ollama(monkeypatch):
 def test_a_failing_ollama_is_reported_and_not_retried_for_long(example, ollama, arguments, fault):
     ollama.fault = fault
     example.write("guide/rules/style.md", "## Words\n\nNever blame the reader.\n")
+    example.write(BLUEPRINT, '{"content_blueprint": [{"order": 1, "section_id": "undecided"}]}')
     kept = [DRAFT, "guards.toml", "brands/tidepool/rules/rule_tidepool_passage_prices.json"]
     before = list(map(example.read, kept))
     output = example.kei(*arguments, exit_code=EXIT_CODES[arguments]).output

@@ -219,13 +219,12 @@ def scope_command(brand: str, model: str | None, force: bool, as_json: bool) -> 
     The answers are written to brands/NAME/scopes.toml. Later runs of `kei navigate` use them with
     no model.
     """
-    from kei_pipeline.llm.providers import qualify_model_flag
     from kei_pipeline.navigate.brand.knowledge import load_synced_brand
     from kei_pipeline.navigate.scope_rules import scope_brand_rules
     from kei_pipeline.rulebook.open_store import open_synced_store
 
     workspace = current_workspace()
-    if not (model := qualify_model_flag(model) or workspace.settings.strong_model):
+    if not (model := model or workspace.settings.strong_model):
         raise click.UsageError("name a model with --model, such as client:claude")
     with open_synced_store(workspace) as (store, warnings):
         kb, brand_warnings = load_synced_brand(store, brand, warnings)

@@ -12,7 +12,7 @@ from kei_pipeline.errors import KeiError
 from kei_pipeline.outputs.markers import is_generated, strip_generated_region
 from kei_pipeline.records import Fragment, Rule, SourceFile
 from kei_pipeline.rulebook.replace import find_rule_and_fragment_renames, find_truncated_ids
-from kei_pipeline.rulebook.statements import split_statements
+from kei_pipeline.rulebook.statements import find_statements_without_rule
 from kei_pipeline.sources.git import list_committed_files
 from kei_pipeline.sources.git.file_versions import (
     FileVersions,
@@ -142,7 +142,6 @@ class RenameHistory:
         statements = (
             statement
             for fragment in parsed.fragments
-            for statement, last_line in split_statements(fragment)
-            if starts.isdisjoint(range(statement.line, last_line + 1))
+            for statement in find_statements_without_rule(fragment, starts)
         )
         return _Contents(list(parsed.fragments), [*parsed.rules, *statements])

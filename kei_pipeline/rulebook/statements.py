@@ -3,7 +3,7 @@
 Such a statement only describes, as a list of libraries does, but a guard can still enforce it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
 
 from kei_pipeline.records import Fragment, Rule, make_rule_id
@@ -17,10 +17,17 @@ _MAX_STATEMENT_CHARS = 300
 
 def find_statement(fragment: Fragment, name: str) -> Rule | None:
     """Find a statement even if it now yields a rule, so that better extraction breaks no guard."""
-    return next((rule for rule, _ in split_statements(fragment) if rule.id == name), None)
+    return next((rule for rule, _ in _split_statements(fragment) if rule.id == name), None)
 
 
-def split_statements(fragment: Fragment) -> Iterator[tuple[Rule, int]]:
+def find_statements_without_rule(fragment: Fragment, rule_lines: Collection[int]) -> Iterator[Rule]:
+    """Yield the statements in which no rule starts. `rule_lines` has each rule's first line."""
+    for statement, last_line in _split_statements(fragment):
+        if not any(line in rule_lines for line in range(statement.line, last_line + 1)):
+            yield statement
+
+
+def _split_statements(fragment: Fragment) -> Iterator[tuple[Rule, int]]:
     """Yield each statement of a fragment as a rule, with the number of its last line."""
     lines = LineIndex(fragment.body)
     blocks = (block for block in ProseDocument(fragment.body).blocks if block.kind != "heading")

@@ -14,7 +14,7 @@ from kei_pipeline import lexicon
 from kei_pipeline.patterns import lazy_pattern
 from kei_pipeline.sources.labels import find_date
 from kei_pipeline.sources.vocabulary import Vocabulary
-from kei_pipeline.text.markdown import strip_html_comments
+from kei_pipeline.text.markdown import blank_out_html_comments, strip_html_comments
 
 _MAX_LINES, _MAX_LINE_LENGTH = 40, 300
 
@@ -123,7 +123,7 @@ def flatten_html(markdown: str) -> str:
             image
         )
 
-    markdown = re.sub(r"(?s)<!--.*?(?:-->|\Z)", keep_line_breaks, markdown)
+    markdown = blank_out_html_comments(markdown)
     markdown = _IMAGE.sub(label_badge, _STRUCK.sub(keep_line_breaks, markdown))
     markdown = _HTML_LABEL_CELL.sub(r" **\1:** \2", markdown)
     lines = markdown.split("\n")

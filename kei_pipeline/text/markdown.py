@@ -45,6 +45,7 @@ _ATX_HEADING = lazy_pattern(r" {0,3}#{1,6}[ \t]+(.*)")
 _MARKER_AND_NO_BREAK_SPACE = lazy_pattern(r"(?m)^( *(?:#{1,6}|[-*+]|\d+\.))\xa0")
 _FENCE = lazy_pattern(r"[ \t>]*(`{3,}|~{3,})[ \t]*([^`]*)")
 _FORMATTING_TAG = lazy_pattern(r"</?(?:[abiu]|em|strong|su[bp]|kbd)>|<(?:!--|a\s|br\b)", re.I)
+_HTML_COMMENT = lazy_pattern(r"(?s)<!--.*?(?:-->|\Z)")
 _TAG_ONLY_LINE = lazy_pattern(r"(?m)^</?(?!pre|script|style|textarea)[A-Za-z][^<>\n]*>[ \t]*$")
 
 
@@ -158,7 +159,12 @@ def has_closing_fence(code_block: str) -> bool:
 
 
 def strip_html_comments(markdown: str) -> str:
-    return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", markdown)
+    return _HTML_COMMENT.sub("", markdown)
+
+
+def blank_out_html_comments(markdown: str) -> str:
+    """Remove the comments but keep their line breaks, so that line numbers do not change."""
+    return _HTML_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), markdown)
 
 
 def has_visible_text(markdown: str) -> bool:

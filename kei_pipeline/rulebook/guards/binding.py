@@ -20,7 +20,7 @@ from kei_pipeline.rulebook.guards.examples import verify_guard
 from kei_pipeline.rulebook.guards.guard import UNVALIDATED_KEYS, Guard, parse_guard
 from kei_pipeline.rulebook.guards.question import Question, parse_question
 from kei_pipeline.rulebook.overrides import load_overridden_rules
-from kei_pipeline.rulebook.statements import find_statement, split_statements
+from kei_pipeline.rulebook.statements import find_statement, find_statements_without_rule
 from kei_pipeline.store import Store
 from kei_pipeline.store.guards import QUESTION_ROW, GuardRow
 from kei_pipeline.store.rulebook import (
@@ -186,9 +186,8 @@ def find_unextracted_statements(fragment: Fragment, rules: Sequence[Rule]) -> li
     ]
     found = {
         candidate.id: candidate
-        for candidate, last in split_statements(fragment)
-        if starts.isdisjoint(range(candidate.line, last + 1))
-        and not any(len(example) > 10 and example in candidate.statement for example in examples)
+        for candidate in find_statements_without_rule(fragment, starts)
+        if not any(len(example) > 10 and example in candidate.statement for example in examples)
     }
     return list(found.values())
 

@@ -12,10 +12,12 @@ import yaml
 from kei_pipeline import lexicon
 from kei_pipeline.errors import KeiError
 from kei_pipeline.sources.brands.schema import to_snake_case
+from kei_pipeline.text.encoding import replace_surrogates
 from kei_pipeline.text.frontmatter import split_front_matter
 from kei_pipeline.text.markdown import (
     Heading,
     MarkdownBlockTree,
+    blank_out_html_comments,
     clean_pasted_text,
     parse_inline_markdown,
     plain_text,
@@ -29,7 +31,6 @@ _PROSE_FIELDS = ("email_summary", "copy_outline", "section_summary", "design_con
 _SINGLE_FIELDS = ("brand", "campaign", "content_type", "section_id", "order")
 _LINE_MARKERS = re.compile(r"\s*(?:>\s*)*(?P<item>(?:[-*+•]|\d+[.)])\s+)?(?P<heading>#+\s+)?")
 _TABLE_ROW = re.compile(r"\s*\|([^|]*)\|(.*)\|\s*")
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _IMAGE = re.compile(r"!\[([^\]]*)\]\([^)]*\)")
 _COLOUR_AS_COMMENT = re.compile(r"[ \t]+(#(?:[0-9a-fA-F]{3}){1,2})\b")
 
@@ -88,7 +89,7 @@ def parse_markdown_blueprint(text: str, path: str) -> LocatedFields:
     front_matter = _load_yaml("\n" * (first_field_line - 1) + document.raw, path)
     if isinstance(front_matter, LocatedFields):
         email = _rename_fields(front_matter, "email", path)
-    body = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), document.body)
+    body = blank_out_html_comments(document.body)
     lines = list(enumerate(body.split("\n"), document.body_line))
     headings = _find_section_headings(MarkdownBlockTree(body).headings)
     if not headings:
@@ -304,7 +305,7 @@ class _YamlConverter:
         if not node.style and (colour := _COLOUR_AS_COMMENT.match(self._text, node.end_mark.index)):
             message = f"YAML reads '{colour[1]}' as a comment; put the value in quotes"
             raise KeiError(message, self._path, node.end_mark.line + 1)
-        return None if node.tag.endswith(":null") else node.value.encode(errors="replace").decode()
+        return None if node.tag.endswith(":null") else replace_surrogates(node.value)
 
     def _convert_mapping(self, node: yaml.Node) -> LocatedFields:
         fields = LocatedFields(node.start_mark.line + 1)

@@ -241,9 +241,8 @@ def _load_project_settings(
     text = _read_settings_file(workspace.locate(SETTINGS_FILE), SETTINGS_FILE)
     accepted, warnings = {}, []
     for key, value in parse_settings(text, SETTINGS_FILE).items():
-        if get_setting_restriction(key) in ("none", "project_only") or value == user_values.get(
-            key
-        ):
+        is_unrestricted = get_setting_restriction(key) in ("none", "project_only")
+        if is_unrestricted or value == user_values.get(key):
             accepted[key] = value
             continue
         reasons = {

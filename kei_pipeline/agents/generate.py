@@ -143,7 +143,8 @@ def _reconcile_output_files(
         if status.problem:
             warnings.append(Notice(path, status.line, status.problem))
         is_kept = status.origin is not None and may_lose_text(status.origin)
-        kept += [path] if is_kept else []
+        if is_kept:
+            kept.append(path)
         if not (job.check or is_kept or status.state == "edited"):
             reconciler.apply(path, status)
             has_repairs |= bool(status.problem) or status.state == "unverifiable"
@@ -153,8 +154,10 @@ def _reconcile_output_files(
     if job.check:  # a clone does not have these
         ignored = find_ignored_paths(job.workspace.root, [each.path for each in differences])
         differences = [each for each in differences if each.path not in ignored]
-    result = ExportResult(tuple(written), tuple(removed), tuple(differences), tuple(warnings))
-    return result._replace(has_repairs=has_repairs), kept
+    result = ExportResult(
+        tuple(written), tuple(removed), tuple(differences), tuple(warnings), has_repairs=has_repairs
+    )
+    return result, kept
 
 
 def _explain_kept_outputs(paths: list[str]) -> str:

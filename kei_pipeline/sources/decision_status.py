@@ -119,9 +119,8 @@ def flatten_html(markdown: str) -> str:
 
     def label_badge(image: re.Match[str]) -> str:
         value = _BADGE_VALUE.search(unquote(image[0]))
-        return (f"**Status:** {value[1].replace('_', ' ')} " if value else "") + keep_line_breaks(
-            image
-        )
+        label = f"**Status:** {value[1].replace('_', ' ')} " if value else ""
+        return label + keep_line_breaks(image)
 
     markdown = blank_out_html_comments(markdown)
     markdown = _IMAGE.sub(label_badge, _STRUCK.sub(keep_line_breaks, markdown))

@@ -261,9 +261,9 @@ class DecisionFields:
             name for value in self._values[field] for name in _parse_link_targets(value.markdown)
         ]
         for section in ("status", _UNLABELLED, "choice", "context", "other"):
-            pattern = _LINK_IN_STATUS if section == "status" else _LINK_IN_PROSE
+            is_status = section == "status"
+            pattern = _LINK_IN_STATUS if is_status else _LINK_IN_PROSE
             for value in self._values[section]:
-                is_status = section == "status"
                 markdown = remove_ruled_out_text(value.markdown) if is_status else value.markdown
                 for link in pattern.finditer(markdown):
                     if field == ("replaces" if link["replaces"] else "replaced_by"):

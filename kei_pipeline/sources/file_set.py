@@ -14,13 +14,9 @@ from kei_pipeline.outputs.markers import (
 )
 from kei_pipeline.records import ALWAYS, Selector, SourceFile, SourceKind
 from kei_pipeline.sources.fragments import parse_file_scope
-from kei_pipeline.sources.git.checkout import (
-    is_unmerged,
-)
+from kei_pipeline.sources.git.checkout import is_unmerged
 from kei_pipeline.sources.imports import RuleFileImport, find_file_imports
-from kei_pipeline.sources.locations import (
-    make_slug_from_root_path,
-)
+from kei_pipeline.sources.locations import make_slug_from_root_path
 from kei_pipeline.sources.read_file import read_text
 from kei_pipeline.sources.scan_problems import ScanProblems
 from kei_pipeline.sources.tool_paths import folder_glob

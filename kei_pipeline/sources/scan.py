@@ -18,9 +18,7 @@ from kei_pipeline.records import Selector, SourceFile, SourceKind
 from kei_pipeline.roots import get_shared_rulebook_name
 from kei_pipeline.sources.discovery import DiscoveredRuleFile, Warn, find_rule_files
 from kei_pipeline.sources.file_set import SourceFileSet, make_selector_for_folder
-from kei_pipeline.sources.git.checkout import (
-    find_ignored_paths,
-)
+from kei_pipeline.sources.git.checkout import find_ignored_paths
 from kei_pipeline.sources.locations import (
     is_rule_file_name,
     list_source_files,
@@ -52,18 +50,13 @@ def scan_sources(
     workspace: Workspace, stat_cache: StatCache = EMPTY_STAT_CACHE
 ) -> SourceScanResult:
     """Return every source with its text and digest."""
-    scanner = _SourceFileScanner(workspace, stat_cache)
-    found = (
-        find_rule_files(workspace, scanner.problems.warnings.append)
-        if workspace.discovers_rules
-        else []
-    )
-    search_warnings = list(scanner.problems.warnings)
+    search_warnings: list[Notice] = []
+    found = find_rule_files(workspace, search_warnings.append) if workspace.discovers_rules else []
+    scanner = _SourceFileScanner(workspace, stat_cache, search_warnings)
     scanner.add_all(found)
     # Git is asked once, about all files. They are read again only if it ignores any of them.
     if ignored := find_ignored_paths(workspace.root, scanner.list_shared_paths()):
-        scanner = _SourceFileScanner(workspace, stat_cache, ignored)
-        scanner.problems.warnings += search_warnings
+        scanner = _SourceFileScanner(workspace, stat_cache, search_warnings, ignored)
         scanner.add_all(found)
     scanner.problems.add_paths_not_checked_out()
     scanner.add_shared_rulebooks()
@@ -73,10 +66,15 @@ def scan_sources(
 
 class _SourceFileScanner:
     def __init__(
-        self, workspace: Workspace, stat_cache: StatCache, ignored: Container[str] = ()
+        self,
+        workspace: Workspace,
+        stat_cache: StatCache,
+        search_warnings: Iterable[Notice],
+        ignored: Container[str] = (),
     ) -> None:
         self.workspace, self._stat_cache, self._ignored = workspace, stat_cache, ignored
         self.problems = ScanProblems(workspace, ignored)
+        self.problems.warnings += search_warnings
         self._sources = SourceFileSet(workspace, self.problems)
         self._postponed: list[tuple[Path, str, str, Selector]] = []
 
@@ -153,12 +151,12 @@ class _SourceFileScanner:
             self.problems.add_absent(
                 self.workspace.relative(location), Notice(place, None, problem)
             )
-        names = ((each, self.workspace.relative(each[0])) for each in found)
-        return [
-            e
-            for e, name in names
-            if not (self.problems.is_excluded(name) or get_shared_rulebook_name(name))
-        ]
+        return [(path, slug) for path, slug in found if not self._is_skipped(path)]
+
+    def _is_skipped(self, path: Path) -> bool:
+        """Return whether a file is excluded, or is left to `add_shared_rulebooks`."""
+        name = self.workspace.relative(path)
+        return bool(self.problems.is_excluded(name) or get_shared_rulebook_name(name))
 
     def _is_missing(self, place: Path) -> bool:
         return self.workspace.relative(place) not in self.problems.unreadable and not place.exists()

@@ -38,6 +38,8 @@ def split_conflict_sides(text: str) -> tuple[str, str]:
         elif section in "<|" and _SEPARATOR.match(line):
             section = "="
         else:
-            ours += [line] if section in "<>" else []
-            theirs += [line] if section in "=>" else []
+            if section in "<>":
+                ours.append(line)
+            if section in "=>":
+                theirs.append(line)
     return "\n".join(ours), "\n".join(theirs)

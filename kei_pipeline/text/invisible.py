@@ -21,9 +21,8 @@ def find_invisible_character(text: str) -> tuple[int, str] | None:
     text = _NEEDED_BY_SCRIPT.sub("", text)
     for match in _NOT_PLAIN_ASCII.finditer(text):
         found = match[0]
-        if unicodedata.category(found) in _INVISIBLE_CATEGORIES or _BLANK_LETTERS_AND_MARKS.match(
-            found
-        ):
+        is_control = unicodedata.category(found) in _INVISIBLE_CATEGORIES
+        if is_control or _BLANK_LETTERS_AND_MARKS.match(found):
             name = f"U+{ord(found):04X} {unicodedata.name(found, '')}".rstrip()
             return text.count("\n", 0, match.start()) + 1, name
     return None

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from itertools import count, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -35,6 +35,15 @@ _IMAGE = re.compile(r"!\[([^\]]*)\]\([^)]*\)")
 _COLOUR_AS_COMMENT = re.compile(r"[ \t]+(#(?:[0-9a-fA-F]{3}){1,2})\b")
 
 
+class _Statement(NamedTuple):
+    """A line of a Markdown blueprint, with the wrapped lines that continue it."""
+
+    line: int
+    markdown: str
+    is_heading: bool
+    follows_gap: bool
+
+
 class LocatedFields(dict[str, Any]):
     """The fields of a blueprint or of a section, with the lines on which they are written."""
 
@@ -45,9 +54,7 @@ class LocatedFields(dict[str, Any]):
 
     def add(self, field: str, value: Any, line: int, path: str) -> None:
         """Set a field. Text that is given several times is kept in a list."""
-        if field in _SINGLE_FIELDS and to_snake_case(str(self.get(field))) == to_snake_case(
-            str(value)
-        ):
+        if field in _SINGLE_FIELDS and _is_same_name(self.get(field), value):
             return
         if field in self and field in (*_SINGLE_FIELDS, "content_blueprint"):
             raise KeiError(f"'{field}' is already given on line {self.lines[field]}", path, line)
@@ -109,6 +116,10 @@ def parse_markdown_blueprint(text: str, path: str) -> LocatedFields:
     return _attach_sections(email, sections)
 
 
+def _is_same_name(one: object, other: object) -> bool:
+    return to_snake_case(str(one)) == to_snake_case(str(other))
+
+
 def _normalize(text: str) -> str:
     """Undo what word processors do to text: no-break spaces, and accents as separate characters."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
@@ -149,10 +160,8 @@ def _read_labelled_lines(
             under_heading, has_text = is_heading and field in _PROSE_FIELDS, False
         else:
             # A label takes the next block, and a heading takes all prose up to the next label.
-            is_over = (follows_gap and not under_heading) or current in (
-                *_SINGLE_FIELDS,
-                "headline",
-            )
+            takes_one_line = current in (*_SINGLE_FIELDS, "headline")
+            is_over = takes_one_line or (follows_gap and not under_heading)
             if is_heading or (has_text and is_over):
                 current = default
             fields.add(current, text, number, path)
@@ -163,14 +172,9 @@ def _strip_markup(markdown: str) -> str:
     return plain_text(parse_inline_markdown(markdown)).replace("`", "").strip()
 
 
-def _iter_statements(
-    lines: list[tuple[int, str]], scope: str
-) -> Iterator[tuple[int, str, bool, bool]]:
-    """Yield the line, the text, and whether it is a heading and whether a gap precedes it.
-
-    A wrapped line is joined to the one before it, unless that is a value of one line.
-    """
-    pending: tuple[int, str, bool, bool] | None = None
+def _iter_statements(lines: list[tuple[int, str]], scope: str) -> Iterator[_Statement]:
+    """Yield the lines, each joined to the one it continues, unless that is a one-line value."""
+    pending: _Statement | None = None
     follows_gap = can_continue = False
     for number, line in lines:
         markers = _LINE_MARKERS.match(line)
@@ -185,11 +189,11 @@ def _iter_statements(
         field = _find_field(label, scope) if colon else None
         is_heading = bool(markers["heading"])
         if pending and can_continue and not (field or row or markers["item"] or is_heading):
-            pending = (pending[0], f"{pending[1]} {text}", *pending[2:])
+            pending = pending._replace(markdown=f"{pending.markdown} {text}")
             continue
         if pending:
             yield pending
-        pending, follows_gap = (number, text, is_heading, follows_gap), False
+        pending, follows_gap = _Statement(number, text, is_heading, follows_gap), False
         is_prose = field is None or (field in (*_PROSE_FIELDS, "clinical_fact_covered") and value)
         can_continue = bool(is_prose) and not (is_heading or row)
     if pending:

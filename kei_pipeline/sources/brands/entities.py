@@ -81,9 +81,8 @@ class BrandEntityNormalizer:
     def add_new_audiences(self, raw: Any) -> None:
         """Register the audiences that an entity adds, so that earlier entities can use them too."""
         for name in iter_json_strings(raw, "audience"):
-            if name.startswith(NEW_TERM_PREFIX) or is_health_care_term(
-                "audiences", to_snake_case(name)
-            ):
+            is_built_in = is_health_care_term("audiences", to_snake_case(name))
+            if is_built_in or name.startswith(NEW_TERM_PREFIX):
                 self._register_term("audiences", name)
 
     def normalize(self, kind: str, raw: Any) -> EntityData:

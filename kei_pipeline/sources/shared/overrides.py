@@ -37,7 +37,8 @@ def read_with_overrides(
             if fragment.body:
                 lines[span[0] - 1 : span[-1]] = [override.text, *[""] * (len(span) - 1)]
             reasons |= dict.fromkeys(span, override.why)
-            dropped |= set() if override.text else {fragment.name}
+            if not override.text:
+                dropped.add(fragment.name)
 
     parsed = read(file._replace(text="\n".join(lines)))
     known = {rule.id for rule in original.rules}
@@ -97,9 +98,8 @@ def _list_block_spans(
             for following in blocks[index + 1 :]:
                 has_rule = any(line in rule_starts for line in range(end, _find_end(following)))
                 is_caption = following.kind == "paragraph" and _is_example_caption(following)
-                if has_rule or not (
-                    in_item or introduces or is_caption or following.kind == "code"
-                ):
+                completes = in_item or introduces or is_caption or following.kind == "code"
+                if has_rule or not completes:
                     break
                 end, introduces = _find_end(following), False
             yield from _split_at_rules(range(block.line, end), rule_starts)

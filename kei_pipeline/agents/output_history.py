@@ -72,12 +72,13 @@ class OutputHistory:
         workspace, lost = self._workspace, self._record.inputs.difference(inputs)
         if self._has_record and not lost:
             return []
-        places = {*load_absent_sources(self._store), *find_paths_not_checked_out(workspace.root)}
+        absent_sources = load_absent_sources(self._store)
+        places = {*absent_sources, *find_paths_not_checked_out(workspace.root)}
         if not os.path.isdir(agents_root := workspace.absolute(workspace.settings.agents_root)):
             places.add(workspace.relative(agents_root))
         if self._has_record:
             return sorted(place for place in places if _covers_any(place, lost))
-        needed = {*load_absent_sources(self._store), workspace.relative(agents_root)}
+        needed = {*absent_sources, workspace.relative(agents_root)}
         return sorted(each for each in places & needed if not _covers_any(each, inputs))
 
     def find_unread_inputs(self) -> list[str]:

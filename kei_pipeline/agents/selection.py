@@ -154,13 +154,13 @@ class FragmentCatalog:
         return [FragmentMatch(each) for group in groups for each in group if each.kind != "brand"]
 
     @cached_property
-    def _overridden(self) -> list[OverriddenRule]:
+    def overridden_rules(self) -> list[OverriddenRule]:
         return load_overridden_rules(self.store)
 
     def _match_replacements(self, entry: str) -> list[FragmentMatch] | None:
         """Return the text that overrides what an entry selected, or None if nothing does."""
         name, matches = split_part_name(entry)[0], make_name_glob_matcher(entry)
-        for rule, override in self._overridden:
+        for rule, override in self.overridden_rules:
             if override.rule == rule.fragment and (name == rule.fragment or matches(rule.fragment)):
                 is_new_rule = load_rules_by_id(self.store, [entry])
                 return None if is_new_rule else self._match_fragments(name)

@@ -24,7 +24,6 @@ from kei_pipeline.outputs.markers import (
 from kei_pipeline.outputs.reconcile import OutputFile
 from kei_pipeline.records import Fragment, Source
 from kei_pipeline.roots import get_shared_rulebook_name, strip_shared_folder
-from kei_pipeline.rulebook.overrides import load_overridden_rules
 from kei_pipeline.sources.fragments import parse_file_scope
 from kei_pipeline.sources.gemini_syntax import escape_gemini_imports
 from kei_pipeline.sources.imports import disable_imports, find_file_imports
@@ -142,7 +141,7 @@ class ExportedSource(NamedTuple):
     def render_index_line(self) -> str:
         """Return a list item that says where the source is, and when to read it."""
         is_inherited = get_shared_rulebook_name(self.source.path)
-        overridden = load_overridden_rules(self.catalog.store) if is_inherited else []
+        overridden = self.catalog.overridden_rules if is_inherited else []
         exceptions = (  # the copy that the item points to still has these
             f"\n  - Ignore this rule in it: {each.rule.statement}"
             + (f" Instead: {each.override.text}" if each.override.text else "")

@@ -81,7 +81,7 @@ def export_outputs(
 
         unread = history.find_unread_inputs() if check and not prune else []
         is_same = last_export.get("state") == hash_state(last_export.get("consulted", ()))
-        if is_same and not unread and not history.has_newly_shared_outputs():
+        if is_same and not unread and not history.has_outputs_no_longer_ignored():
             warnings = decode_notices(store.get_meta(_LAST_WARNINGS_KEY))
             return ExportResult(warnings=warnings, is_unchanged=True)
 

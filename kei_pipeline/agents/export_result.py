@@ -20,11 +20,14 @@ class ExportResult(NamedTuple):
     """After a check, every difference. After a build, the files that kei did not change."""
     warnings: tuple[Notice, ...] = ()
     failures: tuple[Notice, ...] = ()
-    """One for each agent that could not be assembled. A check adds the sources it lacked."""
+    """One for each agent that could not be assembled. A check adds each unreadable source."""
     is_unchanged: bool = False
     """True if nothing had changed. The warnings are then those of the last build."""
     has_repairs: bool = False
-    """Whether a conflicted or reformatted output was written again, after the plan read it."""
+    """Whether a conflicted or reformatted output was written again.
+
+    The build was planned from the old text, so the next build must not be skipped.
+    """
     has_new_record: bool = False
     """Whether the build record changed."""
 

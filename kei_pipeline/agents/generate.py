@@ -134,7 +134,11 @@ def _reconcile_output_files(
     desired: DesiredOutputs,
     may_lose_text: Callable[[str], bool],
 ) -> tuple[ExportResult, list[str]]:
-    """Also return the files that are kept because `may_lose_text` is true for their origin."""
+    """Write or remove the files that differ, or in a check only list them.
+
+    `may_lose_text` says whether a file with this origin may have text from an absent source. Such
+    files are left as they are, and their paths are returned with the result.
+    """
     written: list[str] = []
     removed: list[str] = []
     differences, warnings, kept = [], [], []
@@ -151,7 +155,7 @@ def _reconcile_output_files(
             (removed if status.content is None else written).append(path)
         elif status.state != "current" and status.state != "unverifiable":
             differences.append(OutputDifference(path, status.state))
-    if job.check:  # a clone does not have these
+    if job.check:  # a clone does not have the files that git ignores
         ignored = find_ignored_paths(job.workspace.root, [each.path for each in differences])
         differences = [each for each in differences if each.path not in ignored]
     result = ExportResult(

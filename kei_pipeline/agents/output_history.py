@@ -33,7 +33,10 @@ _IGNORED_OUTPUTS_KEY = "outputs.ignored"
 
 
 class OutputHistory:
-    """`stored_locations` are those of this checkout's last build."""
+    """The outputs of earlier builds, and their inputs.
+
+    `stored_locations` are the places where this checkout's last build wrote.
+    """
 
     def __init__(
         self, store: Store, workspace: Workspace, stored_locations: Collection[OutputLocation]
@@ -68,7 +71,10 @@ class OutputHistory:
         )
 
     def find_absent_inputs(self, inputs: Collection[str]) -> list[str]:
-        """Return the places that outputs were made from, and that are absent but not deleted."""
+        """Return the places that outputs were made from, and that this checkout cannot read.
+
+        An example is a submodule that is not checked out. A deleted source does not count.
+        """
         workspace, lost = self._workspace, self._record.inputs.difference(inputs)
         if self._has_record and not lost:
             return []
@@ -82,11 +88,11 @@ class OutputHistory:
         return sorted(each for each in places & needed if not _covers_any(each, inputs))
 
     def find_unread_inputs(self) -> list[str]:
-        """Like `find_absent_inputs`, but even if this store still has their last good text."""
+        """Return the inputs that the last sync could not read, even if the store has old text."""
         places = load_absent_sources(self._store)
         return [place for place in places if _covers_any(place, self._record.inputs)]
 
-    def has_newly_shared_outputs(self) -> bool:
+    def has_outputs_no_longer_ignored(self) -> bool:
         """Return whether git has stopped ignoring an output, which the record must then list."""
         inside = {path for path in self._ignored if not self._workspace.is_outside_root(path)}
         return inside != find_ignored_paths(self._workspace.root, inside)

@@ -361,7 +361,7 @@ class _RulePackBuilder:
         self._left_out: dict[str, PackItemChoice[Fragment]] = {}
 
     def add(self, entry: _RuleBlocksEntry, *, is_inherited: bool) -> None:
-        """An entry from a shared rulebook cannot ask for a personal source."""
+        """Add what an entry selects. An inherited entry cannot select a personal source."""
         reason = f"selected by {entry.label}"
         if entry.text in self._taken_explicitly and entry.is_explicit:
             self._order.append((entry.text, reason))  # KeiSeiKit repeats a name listed twice

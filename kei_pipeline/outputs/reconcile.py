@@ -49,7 +49,7 @@ class OutputFileStatus(NamedTuple):
     """How a file on disk compares with what a build would write."""
 
     state: Literal["current", "stale", "orphaned", "edited", "unverifiable"]
-    """An unverifiable file has the right text, but its checksum would not survive a change."""
+    """An unverifiable file has the right lines but a wrong checksum, so a build rewrites it."""
     content: bytes | None = None
     """The desired content. It is None for a file that is to be removed or left alone."""
     problem: str = ""

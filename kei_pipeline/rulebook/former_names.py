@@ -77,7 +77,10 @@ def _load_state(store: Store) -> dict[str, Any]:
 
 
 def _read_referring_files(workspace: Workspace) -> dict[str, str]:
-    """A file that cannot be read is reported by the command that uses it."""
+    """Return the text of each file that may name a rule, by path.
+
+    A file that cannot be read is left out. The command that uses it reports the error.
+    """
     texts = {}
     for name in (GUARDS_FILE, BASELINE_FILE, REEF_FILE, BUILD_RECORD_FILE):
         with suppress(KeiError):

@@ -40,7 +40,10 @@ _IN_COMMENT = re.compile(r"[^\s,:]+::[\w/#-]*\w")
 
 
 class NameResolver:
-    """With `trusts_store`, the store's aliases count even for a committed source."""
+    """Finds the current name of a rule or fragment.
+
+    With `trusts_store`, the store's aliases count even for a committed source.
+    """
 
     def __init__(self, store: Store, workspace: Workspace, *, trusts_store: bool = False) -> None:
         self._store, self._workspace, self._trusts_store = store, workspace, trusts_store
@@ -99,9 +102,10 @@ class NameResolver:
         return alias if self._trusts_store or self._history.is_uncommitted(owner.source) else ""
 
     def _find_under_other_slug(self, name: str) -> str:
-        """A new or removed link renames a file's rules although no text changes.
+        """Return the one match for a name under another file's slug, or "".
 
-        A rule's hash identifies it. A section's name alone counts only among the tools' own files.
+        Adding or removing a link changes a file's slug, although no text changes. A rule is known
+        by its hash in any file. A section is only looked for among files such as `AGENTS.md`.
         """
         slug, _, rest = name.rpartition("::")
         if "#" in rest:

@@ -41,7 +41,7 @@ class _Contents(NamedTuple):
     """With the statements that are not rules, since guards cite those too."""
 
     def find(self, name: str) -> str | None:
-        """Return the name if it is here, or the id of the rule that release 0.1.0 gave it."""
+        """Return the name if it is here. For an id from release 0.1.0, return the current id."""
         names = {*(each.name for each in self.fragments), *(rule.id for rule in self.rules)}
         return name if name in names else dict(find_truncated_ids(self.rules)).get(name)
 

@@ -211,7 +211,10 @@ def _find_unavailable_sources(
 
 
 def _may_come_back(workspace: Workspace, folder: str, sources: list[Source]) -> bool:
-    """A missing folder is gone for good only if git knows that this branch does not have it."""
+    """Return whether a missing folder may be only temporarily absent.
+
+    It counts as deleted only if git knows that this branch does not have it.
+    """
     return (
         all(source.personal for source in sources)
         or not git.read_head_commit_hash(workspace.root)

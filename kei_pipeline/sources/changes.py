@@ -93,6 +93,6 @@ def _parse_source_or_error(file: SourceFile) -> ParsedSource | Notice:
     try:
         return read_source(file)
     except KeiError as error:
-        is_shared = file.kind == "rule" and not file.personal
-        notice = ErrorNotice if is_shared else Notice
+        is_team_rule = file.kind == "rule" and not file.personal
+        notice = ErrorNotice if is_team_rule else Notice
         return notice(error.path or file.path, error.line, error.message)

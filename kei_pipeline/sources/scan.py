@@ -55,7 +55,7 @@ def scan_sources(
     scanner = _SourceFileScanner(workspace, stat_cache, search_warnings)
     scanner.add_all(found)
     # Git is asked once, about all files. They are read again only if it ignores any of them.
-    if ignored := find_ignored_paths(workspace.root, scanner.list_shared_paths()):
+    if ignored := find_ignored_paths(workspace.root, scanner.list_team_rule_paths()):
         scanner = _SourceFileScanner(workspace, stat_cache, search_warnings, ignored)
         scanner.add_all(found)
     scanner.problems.add_paths_not_checked_out()
@@ -96,7 +96,7 @@ class _SourceFileScanner:
         self._sources.follow_imports(personal=True)
         self._sources.propagate_scopes()
 
-    def list_shared_paths(self) -> set[str]:
+    def list_team_rule_paths(self) -> set[str]:
         """Return the rule sources, read or not, that are the team's unless git ignores them."""
         read = (f.path for f in self._sources.files.values() if f.kind == "rule" and not f.personal)
         return {*read, *self.problems.absent.values()}

@@ -12,7 +12,7 @@ _PERSONAL_SUFFIXES = (".local.md", "AGENTS.override.md")
 
 
 class ScanProblems:
-    """`ignored` are the paths that git ignores."""
+    """The warnings and unreadable paths of one scan. `ignored` are the paths that git ignores."""
 
     def __init__(self, workspace: Workspace, ignored: Container[str] = ()) -> None:
         self._workspace, self._ignored = workspace, ignored

@@ -201,7 +201,7 @@ def fragment_to_rule(fragment: Fragment) -> Rule:
 
 
 def _is_among(name: object, names: Collection[str]) -> bool:
-    """A fragment's name stands for all of its rules and statements."""
+    """Return whether `names` has a name, or the fragment that it belongs to."""
     return isinstance(name, str) and (name in names or name.partition("#")[0] in names)
 
 
@@ -241,7 +241,7 @@ def _parse_and_verify(entry: GuardsFileEntry) -> Guard:
 def _unused_guard_warning(
     entry: GuardsFileEntry, name: object, error: KeiError, *, is_lost: bool
 ) -> Notice:
-    """An entry is not lost if it still applies to another of its rules."""
+    """`is_lost` means that the entry applies to no rule at all, which for a guard is an error."""
     subject = f" for '{name}'" if name else ""
     notice = ErrorNotice if is_lost and entry.table == "guard" else Notice
     return notice(GUARDS_FILE, entry.line, f"{entry.table}{subject} not used: {error.message}")

@@ -364,5 +364,5 @@ def _toposort(dependencies: Mapping[str, Sequence[str]]) -> tuple[list[list[str]
 
 
 def _is_unset(key: str, value: Any) -> bool:
-    """An empty list of cues is an answer: the rule applies to every section alike."""
+    """Return whether a field is empty. `cues = []` is kept: the rule applies to every section."""
     return value in (None, "", [], {}) and (key, value) != ("cues", [])

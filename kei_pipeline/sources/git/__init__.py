@@ -40,7 +40,11 @@ def run_git(root: Path, *arguments: str, stdin: str = "", settings: Iterable[str
 
 
 def _make_environment(root: Path) -> dict[str, str] | None:
-    """In a worktree's hooks git sets GIT_DIR, which on its own makes any folder the top."""
+    """Return the environment for git, or None to inherit it.
+
+    In a worktree's hooks git sets GIT_DIR. Without GIT_WORK_TREE, git would then treat the current
+    folder as the top of the working tree.
+    """
     if "GIT_DIR" not in os.environ or (top := find_repository_root(root)) is None:
         return None
     folders = {name: str(top / os.environ.get(name, "")) for name in ("GIT_DIR", "GIT_WORK_TREE")}

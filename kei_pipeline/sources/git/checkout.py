@@ -41,9 +41,10 @@ def find_ignored_paths(root: Path, paths: Collection[str]) -> set[str]:
 
 
 def _list_names_in_git(root: Path, path: str) -> list[str]:
-    """Git does not follow links. So it knows the first link on a path, and the path's target.
+    """Return the names under which git may ignore a path.
 
-    It cannot tell that a missing path is a folder, so it is also asked about a file in that.
+    Git does not follow links, so these are the path's target and the first link on the path. Git
+    cannot tell that a missing path is a folder, so a made-up file inside it is added too.
     """
     file, prefix = os.path.normpath(f"{root}/{path}"), os.path.join(root, "")
     files = [os.path.realpath(file)]

@@ -33,7 +33,7 @@ def read_copy(
     problems: ScanProblems,
     overrides: Sequence[RuleOverride] = (),
 ) -> Iterator[SourceFile]:
-    """The copy is read as a workspace of its own, so that no link or import can leave it."""
+    """Read a copy as a workspace of its own, so that no link or import can leave it."""
     name, folder = locked.origin.name, locked.origin.folder
     copy = Workspace(workspace.locate(folder))
     sources = SourceFileSet(copy, inner_problems := ScanProblems(copy))

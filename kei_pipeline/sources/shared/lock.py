@@ -47,7 +47,7 @@ class LockedRulebook(NamedTuple):
 
 
 def hash_copied_file(path: str, text: str) -> str:
-    """A formatter's changes do not count as an edit."""
+    """Return a checksum that does not change when a formatter rewrites the file."""
     if is_markdown_path(path):
         return digest(strip_formatting(text))
     return digest("".join(text.split()).replace(",]", "]"))

@@ -80,7 +80,7 @@ def _override_rules(
 
 
 def _stop_at_tag(lines: list[str], span: range) -> range:
-    """A line with only a tag, such as `</Step>`, belongs to the markup around a rule."""
+    """End a span before a line with only a tag, such as `</Step>`, which is not part of a rule."""
     tags = (n for n in span[1:] if _TAG_LINE.fullmatch(lines[n - 1]))
     outside_code = (n for n in tags if "".join(lines[span[0] - 1 : n]).count("```") % 2 == 0)
     return range(span[0], next(outside_code, span.stop))
@@ -122,7 +122,7 @@ def _find_end(block: MarkdownBlock) -> int:
 def _describe_overrides(
     original: ParsedSource, overrides: Mapping[str, RuleOverride]
 ) -> Iterator[BrandEntity]:
-    """A fragment stands for itself only if it has no rule."""
+    """Yield an entity for each overridden rule, and each overridden fragment that has no rule."""
     with_rules = {rule.fragment for rule in original.rules}
     items = [(r.id, r.fragment, r.statement, r.line) for r in original.rules]
     items += [(f.name, f.name, f.heading, f.line) for f in original.fragments]

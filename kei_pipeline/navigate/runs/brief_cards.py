@@ -68,20 +68,14 @@ class BriefCardBuilder:
 
     def email_wide(self) -> list[BriefRuleCard]:
         return _sort_cards(
-            self._build_card(None, item, self._explain_email_wide(item), self._is_uncertain(item))
-            for item in sorted(self._result.resolved.email_wide)
+            self._build_card(None, c.item, self._explain_email_wide(c.item), c.uncertain)
+            for c in sorted(self._result.resolved.email_wide_choices())
         )
 
     def in_section(self, section_id: str) -> list[BriefRuleCard]:
         """Return every rule that is certain to apply in a section, with its values there."""
         taken = self._result.resolved.packs[section_id].taken
         return [self._build_card(section_id, c.item, "", False) for c in taken if not c.uncertain]
-
-    def _is_uncertain(self, item: str) -> bool:
-        """An email-wide rule is certain if it is certain in any section."""
-        resolved = self._result.resolved
-        choices = (resolved.find_choice(section_id, item) for section_id in resolved.packs)
-        return all(choice.uncertain for choice in choices if choice)
 
     def _explain_email_wide(self, item: str) -> str:
         """Return the reason for an email-wide rule, or each section's reason if they differ."""

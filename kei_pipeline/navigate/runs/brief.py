@@ -15,7 +15,7 @@ from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER
 from kei_pipeline.navigate.brand.tokens import HEX_COLOR
 from kei_pipeline.navigate.copy_check import copy_finding_to_json
 from kei_pipeline.navigate.navigator import NavigatorSectionOutput
-from kei_pipeline.navigate.runs.brief_cards import BriefCardBuilder, BriefRuleCard, BriefStyleValue
+from kei_pipeline.navigate.runs.brief_cards import BriefCardBuilder
 from kei_pipeline.navigate.runs.brief_library import (
     BriefFolders,
     BriefLibraryItem,
@@ -147,7 +147,7 @@ class _BriefContents:
             "title": wording.heading(section.id),
             "types": [wording.words(name) for name in output.section_types if name != section.id],
             "error": output.error,
-            "colours": _list_chosen_colours(self._cards.in_section(section.id) if pack else []),
+            "colours": self._cards.chosen_colours(section.id) if pack else [],
             "library": self._list_library_items_for(output.section_types),
             "groups": {title: cards for title, cards in groups.items() if cards},
             "count": len(targeted) + len(highlighted),
@@ -205,13 +205,6 @@ def _group_by(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, 
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def _list_chosen_colours(cards: list[BriefRuleCard]) -> list[BriefStyleValue]:
-    """Return the colours that a section's facts select, one per element."""
-    values = (value for card in cards if not card.places for value in card.values)
-    colours = {v.label: v.text for v in values if v.is_chosen and HEX_COLOR.fullmatch(v.text)}
-    return [BriefStyleValue(label, colour) for label, colour in colours.items()]
 
 
 # Jinja and its filters

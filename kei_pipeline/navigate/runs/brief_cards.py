@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER
-from kei_pipeline.navigate.brand.tokens import resolve_rule_token_bindings
+from kei_pipeline.navigate.brand.tokens import HEX_COLOR, resolve_rule_token_bindings
 from kei_pipeline.navigate.runs.brief_wording import BriefWording, capitalize_first
 from kei_pipeline.navigate.runs.result import NavigationResult
 from kei_pipeline.records import JsonObject, Rule
@@ -72,10 +72,20 @@ class BriefCardBuilder:
             for c in sorted(self._result.resolved.email_wide_choices())
         )
 
-    def in_section(self, section_id: str) -> list[BriefRuleCard]:
-        """Return every rule that is certain to apply in a section, with its values there."""
+    def chosen_colours(self, section_id: str) -> list[BriefStyleValue]:
+        """Return the colours that a section's facts select, one per element."""
+        if self._result.output.passages is not None:
+            return []
         taken = self._result.resolved.packs[section_id].taken
-        return [self._build_card(section_id, c.item, "", False) for c in taken if not c.uncertain]
+        rules = (self._result.plan.kb.rules[c.item] for c in taken if not c.uncertain)
+        colours = {
+            value.label: value.text
+            for rule in rules
+            if not self._find_header_and_footer(rule)
+            for value in self._list_style_values(section_id, rule)
+            if value.is_chosen and HEX_COLOR.fullmatch(value.text)
+        }
+        return [BriefStyleValue(label, colour) for label, colour in colours.items()]
 
     def _explain_email_wide(self, item: str) -> str:
         """Return the reason for an email-wide rule, or each section's reason if they differ."""
@@ -119,7 +129,7 @@ class BriefCardBuilder:
             group=wording.rule_class(facets.rule_class),
             strength=_STRENGTHS[hardness],
             marks=tuple(mark for mark, applies in marks.items() if applies),
-            values=tuple(dict.fromkeys(self._list_style_values(section_id, rule))),
+            values=tuple(self._list_style_values(section_id, rule)),
             source=wording.title(facets.doc_ref) if facets.doc_ref else "",
             asset_ids=tuple(facets.entity.get("asset_ids", ())),
             places=self._find_header_and_footer(rule),
@@ -158,7 +168,7 @@ class BriefCardBuilder:
                 notes = (f"this rule says {value.text}",)
                 value = replace(value, text="see Conflicts", notes=notes, is_chosen=False)
             values.append(value)
-        return values
+        return list(dict.fromkeys(values))
 
     def _choose_variant(self, binding: JsonObject, facts: set[tuple[str, str]]) -> BriefStyleValue:
         """Return the variant that the facts select, or else the default with a note per variant."""

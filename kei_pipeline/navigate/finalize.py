@@ -219,10 +219,12 @@ def record_moves_between_sections(
         for choice in (*pack.taken, *pack.left_out):
             if choice.item in voters and not choice.shared:
                 why = f"email-wide in {', '.join(voters[choice.item])}"
-                place: Literal["targeted", "excluded"]
-                place = "targeted" if choice in pack.taken else "excluded"
-                move = moves.get(choice.item, RuleMove(choice.item, place, "email_wide", why))
-                moves[choice.item] = replace(move, moved_to="email_wide", why=why)
+                submitted_as: Literal["targeted", "excluded", "omitted"]
+                if choice.item in moves:
+                    submitted_as = moves[choice.item].submitted_as
+                else:
+                    submitted_as = "targeted" if choice in pack.taken else "excluded"
+                moves[choice.item] = RuleMove(choice.item, submitted_as, "email_wide", why)
         yield replace(output, moves=tuple(moves.values()))
 
 

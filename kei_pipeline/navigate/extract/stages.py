@@ -82,10 +82,6 @@ class _BatchRequest:
     request: CompletionRequest
     doc_refs: list[str]
 
-    @property
-    def name(self) -> str:
-        return self.request.name
-
 
 @dataclass(frozen=True)
 class CachingModelClient:
@@ -110,7 +106,7 @@ class CachingModelClient:
         """Return a reply per passage, by `doc_ref`. An answered one has a `reply_model` as data."""
         ask_one = partial(self._ask_one, reply_model=reply_model)
         results = parallel_map(
-            ask_one, batches, self.concurrency, self.progress, attrgetter("name")
+            ask_one, batches, self.concurrency, self.progress, attrgetter("request.name")
         )
         return {doc_ref: reply for result in results for doc_ref, reply in result.items()}
 
@@ -235,14 +231,11 @@ class ExtractionStageRunner:
 
     @property
     def _registries(self) -> dict[str, list[str]]:
-        return {
-            name: list(
-                dict.fromkeys(
-                    [*core, *self.record.discovered.get(name, ()), *self.registered[name]]
-                )
-            )
-            for name, core in self._vocabulary.registries.items()
-        }
+        registries = {}
+        for name, core in self._vocabulary.registries.items():
+            terms = [*core, *self.record.discovered.get(name, ()), *self.registered[name]]
+            registries[name] = list(dict.fromkeys(terms))
+        return registries
 
     def _build_request(
         self, stage: str, batch: Sequence[BiblePassage], known: list[EntityData]

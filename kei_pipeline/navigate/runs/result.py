@@ -35,7 +35,6 @@ class NavigationResult:
 
     def as_json(self) -> dict[str, Any]:
         resolved, blueprint, audiences = self.resolved, self.plan.blueprint, self.plan.audiences
-        conflicts = resolved.conflicts.items()
         return {
             "arch": self.output.arch,
             "brand": self.plan.kb.name,
@@ -46,7 +45,7 @@ class NavigationResult:
                 "campaign": blueprint.campaign,
                 "content_tags": list(blueprint.content_tags),
             },
-            "conflicts": [_conflict_to_json(*entry) for entry in conflicts],
+            "conflicts": [_conflict_to_json(*entry) for entry in resolved.conflicts.items()],
             "copy_findings": [copy_finding_to_json(finding) for finding in self.findings],
             "sections": [self._section_to_json(section) for section in self.output.sections],
             "email_wide_rules": [

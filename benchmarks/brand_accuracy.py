@@ -53,8 +53,11 @@ def list_finding_lines(root, email):
 def score_emails(root):
     faults = {fault["line"] for fault in read_json(root / "faults.json")}
     lines = list_finding_lines(root, "email.html")
-    false = sum(line not in faults for line in lines) + len(list_finding_lines(root, "clean.html"))
-    return f"| {root.name} | {len(faults.intersection(lines))} of {len(faults)} | {false} |"
+    false_findings = sum(line not in faults for line in lines)
+    false_findings += len(list_finding_lines(root, "clean.html"))
+    return (
+        f"| {root.name} | {len(faults.intersection(lines))} of {len(faults)} | {false_findings} |"
+    )
 
 
 def main():

@@ -22,7 +22,7 @@ from kei_pipeline.workspace import Workspace
 
 _MAX_SUMMARY_LENGTH = 200
 _BOOKKEEPING_KEYS = frozenset({"brand_id", "version", "source", "doc_ref", "score"})
-_RULE_KEYS_SHOWN_OTHERWISE = frozenset({"summary", "token_ids"})
+_REDUNDANT_RULE_KEYS = frozenset({"summary", "token_ids"})
 _UNRESOLVED_TOKEN_KEYS = frozenset(
     {"default", "value", "resolved_default", "variants", "variants_by", "resolution_chain"}
 )
@@ -101,7 +101,7 @@ class _ResultShortener:
         effect = entity.get("effect")
         if rule.facets.assignments and isinstance(effect, dict):
             effect = _without(effect, frozenset({"assignments"}))
-        return _without({**entity, "effect": effect, "values": values}, _RULE_KEYS_SHOWN_OTHERWISE)
+        return _without({**entity, "effect": effect, "values": values}, _REDUNDANT_RULE_KEYS)
 
     def _shorten_token(self, token_id: str, row: JsonObject) -> dict[str, Any]:
         resolved = self._resolve(token_id)

@@ -110,7 +110,7 @@ class SectionNavigationTask:
     finalize: ModelTool
 
     def select_tools(self, names: str) -> list[ModelTool]:
-        """Return those of these space-separated tools that can run."""
+        """Return the tools with these space-separated names, skipping any that cannot run."""
         return [self.tools[name] for name in names.split() if name in self.tools]
 
 

@@ -165,7 +165,7 @@ def build_extraction_prompt(
 
 
 def _format_known_entity(entity: EntityData) -> str:
-    """Return one line with an entity's id, and with what tells it apart that the id does not."""
+    """Return one line with an entity's id, its value, and the details that the id lacks."""
     line = entity["id"]
     if value := entity.get("value"):
         line += f" = {_format_value(value['default'])}"

@@ -3,8 +3,8 @@
 Fields with a fixed set of values are plain strings here, so that an unknown value causes a warning
 and the rest of the reply is kept.
 
-A request is about several passages, and the reply has one of these for each. The JSON schema is the
-model's only description of their shape. Like the prompts, it is part of each cached reply's key.
+A request is about several passages, and the reply has one entry for each. The JSON schema is the
+model's only description of an entry. Like the prompts, it is part of each cached reply's key.
 """
 
 from typing import Any

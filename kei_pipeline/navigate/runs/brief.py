@@ -158,20 +158,22 @@ class _BriefContents:
         }
 
     def _list_email_wide_chapters(self) -> list[dict[str, Any]]:
-        """Divide the email-wide rules. Those that may not apply are never among the others."""
+        """Divide the email-wide rules into chapters. Uncertain rules are listed separately."""
         cards = self._cards.email_wide()
         general = sorted((card for card in cards if not card.places), key=lambda card: card.group)
-        framing = {
+        header_and_footer = {
             title: [card for card in cards if card.places == places and not card.is_uncertain]
             for places, title in _PLACE_TITLES.items()
         }
-        framing["Check whether these apply"] = [c for c in cards if c.places and c.is_uncertain]
+        header_and_footer["Check whether these apply"] = [
+            c for c in cards if c.places and c.is_uncertain
+        ]
         chapters: list[dict[str, Any]] = [
             {
                 "anchor": "header-and-footer",
                 "title": "Header and footer",
                 "note": "Every email has both, even if its plan does not list them.",
-                "groups": {title: group for title, group in framing.items() if group},
+                "groups": {title: group for title, group in header_and_footer.items() if group},
                 "library": self._list_library_items_for(HEADER_AND_FOOTER),
             },
             {

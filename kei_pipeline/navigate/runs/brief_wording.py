@@ -186,7 +186,7 @@ class BriefWording:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """The words that the rules never write in lower case, such as names, by lower case."""
+        """The spelling of each word that the rules always capitalize, by its lower-case form."""
         lower_case = set(re.findall(r"(?<![\w.])[a-z]+(?!\w)", self._prose))
         inside_sentence = re.findall(r"\b[a-z]+,? ([A-Z][A-Za-z]+)\b(?! [A-Z])", self._prose)
         names = (*inside_sentence, *re.findall(r"\b[A-Z][a-z]+[A-Z][a-z]+\b", self._prose))

@@ -94,7 +94,8 @@ def score_navigation_run(
 ) -> dict[str, NavigationRunScores]:
     """Score the `targeted` rules, and the `delivered` rules, which include the email-wide ones.
 
-    A run with highlights also gets `targeted_or_highlighted`, without the rules of all sections.
+    A run with highlights also gets `targeted_or_highlighted`. That score ignores a rule that is
+    targeted or highlighted in every section.
 
     Rules that are labelled optional do not count. If the run lacks a labelled section, all of that
     section's rules are missed.
@@ -123,9 +124,9 @@ def score_navigation_run(
     section_ids = sections.keys() & run.targeted.keys()
     targeted = {(s, rule_id) for s in section_ids for rule_id in run.targeted[s]}
     email_wide = {(s, rule_id) for s in section_ids for rule_id in run.email_wide}
-    flagged = {s: run.targeted[s] | run.highlighted.get(s, frozenset()) for s in section_ids}
-    everywhere = frozenset.intersection(*flagged.values()) if len(flagged) > 1 else frozenset()
-    singled_out = {(s, rule_id) for s in section_ids for rule_id in flagged[s] - everywhere}
+    placed = {s: run.targeted[s] | run.highlighted.get(s, frozenset()) for s in section_ids}
+    everywhere = frozenset.intersection(*placed.values()) if len(placed) > 1 else frozenset()
+    singled_out = {(s, rule_id) for s in section_ids for rule_id in placed[s] - everywhere}
     scores = {
         "delivered": score(targeted | email_wide, list_labelled("targeted", "email_wide")),
         "targeted": score(targeted, list_labelled("targeted")),

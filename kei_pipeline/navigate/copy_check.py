@@ -17,12 +17,13 @@ from kei_pipeline.rulebook.guards.checked_text import CheckedText
 from kei_pipeline.rulebook.guards.guard import Guard
 from kei_pipeline.rulebook.guards.text_matching import find_guard_violations
 from kei_pipeline.sources.brands.blueprints import BlueprintSection
+from kei_pipeline.sources.brands.implicit_rules import IMPLICIT_RULES
 from kei_pipeline.text.sentences import split_sentences
 
 BRAND_NAME_RULE = Rule(
     id="brand_name",
     name="Brand names",
-    statement="Write the brand's names as its rules do.",
+    statement=IMPLICIT_RULES["brand_name"],
     fragment="",
     source="",
     line=1,

@@ -76,7 +76,7 @@ def _iter_declared_conflicts(kb: BrandKnowledgeBase) -> Iterator[RuleConflict]:
         if kind == "overrides":
             because = "it is an override"
             yield RuleConflict(
-                (source, target), about, ("", ""), source, because, is_exception=True
+                (source, target), about, winner=source, because=because, is_exception=True
             )
         elif kind == "conflicts" or (
             kind == "mutually_exclusive" and _is_always_required(one) and _is_always_required(other)

@@ -46,11 +46,13 @@ def parse_derivation(*descriptions: Any) -> Derivation | None:
     """Return the first operation and amount in objects or texts, such as "20% tint of Moss"."""
     texts = [_to_text(description) for description in descriptions]
     operation = next(filter(None, map(_find_operation, texts)), None)
-    for text in texts if operation else ():
+    if operation is None:
+        return None
+    for text in texts:
         if match := re.search(rf"({_NUMBER}) ?(%|percent)", text) or re.search(
             rf"({_NUMBER})()(?!\w)", text
         ):
-            return Derivation(str(operation), float(match[1]) / (100 if match[2] else 1))
+            return Derivation(operation, float(match[1]) / (100 if match[2] else 1))
     return None
 
 

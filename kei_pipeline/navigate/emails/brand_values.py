@@ -41,7 +41,10 @@ class Mention(NamedTuple):
 
     before: str
     after: str
-    rule: Rule | None
+
+    @classmethod
+    def around(cls, match: re.Match[str]) -> "Mention":
+        return cls(match.string[: match.start()], match.string[match.end() :])
 
     @property
     def is_ban(self) -> bool:
@@ -108,12 +111,11 @@ class BrandValues:
         return next((r for text, r in self._sentences if r and pattern.search(text)), None)
 
     def find_rules_using_colour(self, colour: str) -> list[Rule]:
-        return [
-            rule
-            for rule in self._kb.in_force
-            for texts in [[rule.statement, *self._list_rule_token_values(rule)]]
-            if any(found == colour for text in texts for found, _ in find_colours(text))
-        ]
+        def uses_colour(rule: Rule) -> bool:
+            texts = (rule.statement, *self._list_rule_token_values(rule))
+            return any(found == colour for text in texts for found, _ in find_colours(text))
+
+        return list(filter(uses_colour, self._kb.in_force))
 
     def list_section_backgrounds(self, rule: Rule) -> set[str]:
         """Return the background colours that a rule requires of one type of section."""
@@ -141,9 +143,9 @@ class BrandValues:
         name = re.compile(rf"(?<![\w-]){re.escape(family)}(?![\w-])", re.IGNORECASE)
         is_token = any(map(name.search, self._email_fonts))
         mentions = [
-            Mention(text[: match.start()], text[match.end() :], rule)
-            for (statement, _), (text, rule) in zip(self._statements, self._sentences, strict=True)
-            for match in name.finditer(text)
+            Mention.around(match)
+            for statement, rule in self._statements
+            for match in name.finditer(statement.text)
             if not match[0].islower() and (is_token or _is_about_type(statement, rule))
         ]
         uses = [mention.before + mention.after for mention in mentions if not mention.is_ban]
@@ -202,10 +204,9 @@ class BrandValues:
     @cached_property
     def _colour_mentions(self) -> dict[str, list[Mention]]:
         mentions: dict[str, list[Mention]] = {}
-        for text, rule in self._sentences:
+        for text, _ in self._sentences:
             for colour, match in find_colours(text):
-                mention = Mention(text[: match.start()], text[match.end() :], rule)
-                mentions.setdefault(colour, []).append(mention)
+                mentions.setdefault(colour, []).append(Mention.around(match))
         return mentions
 
     @cached_property
@@ -223,7 +224,7 @@ class BrandValues:
     @cached_property
     def _email_fonts(self) -> list[str]:
         fonts = (
-            resolve_token_for_content_type(self._kb, token_id, "email")
+            self._email_tokens[token_id]
             for token_id, token in self._kb.tokens.items()
             if str(token.get("token_type")).startswith("font")
         )
@@ -232,10 +233,9 @@ class BrandValues:
 
     def _list_composite_parts(self, name: str) -> list[str]:
         """Return one part of each composite token, such as a text style's `fontSize`."""
-        tokens = (resolve_token_for_content_type(self._kb, t, "email") for t in self._kb.tokens)
         return [
             text
-            for token in tokens
+            for token in self._email_tokens.values()
             for value in (token.default, *(variant["value"] for variant in token.variants))
             if isinstance(value, dict)
             for key, part in value.items()
@@ -262,6 +262,10 @@ class BrandValues:
         return [
             value for token_id in token_ids for value in self._values_by_token.get(token_id, ())
         ]
+
+    @cached_property
+    def _email_tokens(self) -> dict[str, ResolvedDesignToken]:
+        return {name: resolve_token_for_content_type(self._kb, name) for name in self._kb.tokens}
 
     @cached_property
     def _values_by_token(self) -> dict[str, list[str]]:

@@ -66,6 +66,8 @@ class NameCheck:
         """A sentence about this name says when its symbol is due, or else one about all names."""
         marked = re.compile(rf"{re.escape(name)}([®™℠])")
         symbol = next((m[1] for r in self._rules if (m := marked.search(r.statement))), None)
+        if symbol is None:
+            return None
         sentences = [
             (text, rule)
             for rule in self._rules
@@ -73,9 +75,9 @@ class NameCheck:
             if get_pattern("names.symbol").search(text := statement.text) or marked.search(text)
             if name in text or not re.search(r"\w[®™℠]", text)
         ]
-        for text, rule in sorted(sentences, key=lambda each: name not in each[0]) if symbol else ():
+        for text, rule in sorted(sentences, key=lambda each: name not in each[0]):
             is_first = bool(get_pattern("names.first_use").search(text))
-            if symbol and (is_first or get_pattern("names.every_use").search(text)):
+            if is_first or get_pattern("names.every_use").search(text):
                 in_body_only = bool(get_pattern("names.body_only").search(text))
                 return _Trademark(name, symbol, rule, not is_first, in_body_only)
         return None

@@ -110,14 +110,15 @@ def _choose_highlights(
         return reasons
     if is_general_rule(plan.kb, rule):
         return {}
+    if reasons:
+        return reasons
     topics = find_topics_of_whole_rule(plan.kb, rule, plan.topics)
-    by_topic = {
+    return {
         name: section.topics[topic]
         for name, section in plan.sections.items()
         for topic in topics
         if topic in section.topics
     }
-    return reasons or by_topic
 
 
 def _make_email_wide(

@@ -214,14 +214,16 @@ class _RuleSetBuilder:
                 self.voters.setdefault(choice.item, []).append(section_id)
 
     @cached_property
-    def _rivals(self) -> set[str]:
+    def _rules_in_conflicts(self) -> set[str]:
         kb = self._plan.kb
         return {rule_id for c in find_brand_rule_conflicts(kb, kb.rules) for rule_id in c.rules}
 
     def _iter_precautions(self, section_id: str) -> Iterator[str]:
-        """Yield the hard rules that are kept with no sign that they apply. They dispute nothing."""
+        """Yield the hard rules that are kept with no sign that they apply, so cause no conflict."""
         taken, plan = self._taken[section_id], self._plan
-        for rule_id in (name for name in self._rivals & taken.keys() if taken[name].uncertain):
+        for rule_id in (
+            name for name in self._rules_in_conflicts & taken.keys() if taken[name].uncertain
+        ):
             if evaluate_rule_applicability(plan, plan.kb.rules[rule_id])[section_id].is_precaution:
                 yield rule_id
 
@@ -231,7 +233,7 @@ class _RuleSetBuilder:
         Leaving out one side does not resolve a conflict, so a person must still see it.
         """
         kb, types = self._plan.kb, {section_id: self._types[section_id]}
-        for rule_id in self._rivals & (
+        for rule_id in self._rules_in_conflicts & (
             self._left_out[section_id].keys() - self._taken[section_id].keys()
         ):
             verdict = evaluate_rule_applicability(self._plan, kb.rules[rule_id], types)[section_id]

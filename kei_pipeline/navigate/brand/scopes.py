@@ -1,4 +1,4 @@
-"""Read and write a brand's `scopes.toml`, which says what in a section brings each rule into play.
+"""Read and write a brand's `scopes.toml`, which has the cues of each rule.
 
 A strong model writes it once, and people review it. Every later run uses it without a model.
 """

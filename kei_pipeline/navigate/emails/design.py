@@ -170,7 +170,7 @@ class DesignCheck:
         return None
 
     def _record_coverage(self, coverage: Coverage) -> None:
-        """A sentence is covered if it says no more than that a list of values is closed."""
+        """A sentence is covered if all it says is to use only the listed values."""
         values = self._values
         for rule, is_tested in (
             (self._colour_rule, values.palette),
@@ -191,7 +191,7 @@ class DesignCheck:
                 coverage.add(other)
 
     def _choose_rule(self, implicit_id: str, topic: str, count: Callable[[Rule], int]) -> Rule:
-        """Return the rule that closes the list of values, or else the one that has the most."""
+        """Return the rule that allows only the listed values, or else the one that has the most."""
 
         def rank(rule: Rule) -> tuple[bool, bool, int]:
             is_closed = any(

@@ -63,16 +63,20 @@ def _compile_ban(ban: Ban, approved: list[str]) -> re.Pattern[str]:
     if ban.pattern:
         return re.compile(ban.pattern)
     names = [name.lower() for name in approved]
-    is_case = phrase.lower() in names
-    if is_case or phrase.isupper():
+    only_case_is_wrong = phrase.lower() in names
+    if only_case_is_wrong or phrase.isupper():
         return re.compile(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])")
     ending = ""
     if phrase.islower() and phrase[-1].isalpha():
         if re.search(rf"\w{{{_MIN_SINGULAR_LENGTH - 1}}}[^s]s$", phrase):
             phrase = phrase[:-1]
         ending = "(?:s|es|ed|(?<=e)d)?"
-    is_spacing = any(re.sub(r"[ -]", " ", n) == re.sub(r"[ -]", " ", phrase.lower()) for n in names)
-    words = [re.escape(phrase)] if is_spacing else map(re.escape, re.split(r"[ -]", phrase))
+    only_spacing_is_wrong = any(
+        re.sub(r"[ -]", " ", n) == re.sub(r"[ -]", " ", phrase.lower()) for n in names
+    )
+    words = (
+        [re.escape(phrase)] if only_spacing_is_wrong else map(re.escape, re.split(r"[ -]", phrase))
+    )
     return re.compile(rf"(?<![\w-]){'[ -]'.join(words)}{ending}(?!\w|-\w)", re.IGNORECASE)
 
 

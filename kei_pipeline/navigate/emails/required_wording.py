@@ -57,14 +57,14 @@ class RequiredWordingCheck:
             is_present = compile_wording(each.wording).search(text)
             fault = self._check_place(each) if is_present else self._check_absent(each)
             # Words cannot prove that an email makes no claim, so such a rule is not complete.
-            is_decided = fault or (is_present and not _names_place(each))
+            is_decided = fault or (is_present and not _rule_says_where(each))
             coverage.add(each.rule, [each.statement] if each.statement and is_decided else ())
             if fault and (key := tuple(split_words(each.wording))) not in reported:
                 reported.add(key)
                 yield fault
 
     def _check_absent(self, each: Requirement) -> Fault | None:
-        place = self._find_need(each)
+        place = self._find_trigger(each)
         is_long = len(split_words(each.wording)) >= _MIN_SIMILAR_WORDS
         threshold = _MIN_SIMILARITY_IF_REQUIRED if place else _MIN_SIMILARITY
         if (place or is_long) and (span := self._find_altered(each.wording, threshold)):
@@ -75,7 +75,7 @@ class RequiredWordingCheck:
 
     def _check_place(self, each: Requirement) -> Fault | None:
         """With a blueprint, wording that belongs next to something must be in its section."""
-        if each.is_optional or not _names_place(each) or self._is_always_required(each):
+        if each.is_optional or not _rule_says_where(each) or self._is_always_required(each):
             return None
         for section in self._scope.list_certain_sections(each.rule, targeted=True):
             evidence = self._find_evidence(each, section)
@@ -84,7 +84,7 @@ class RequiredWordingCheck:
                 return Fault(each.rule, evidence, why, each.wording)
         return None
 
-    def _find_need(self, each: Requirement) -> Span | None:
+    def _find_trigger(self, each: Requirement) -> Span | None:
         """Return the part of the email that makes the wording required, if any does."""
         document, scope = self._document, self._scope
         if each.is_optional or not document.is_complete or not self._is_in_campaign(each):
@@ -166,6 +166,6 @@ class RequiredWordingCheck:
                 yield start, end
 
 
-def _names_place(each: Requirement) -> bool:
+def _rule_says_where(each: Requirement) -> bool:
     prose = compile_wording(each.wording).sub("", each.rule.statement)
     return bool(get_pattern("wording.placement").search(prose))

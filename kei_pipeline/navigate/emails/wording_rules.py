@@ -69,8 +69,8 @@ def read_requirements(rule: Rule) -> Iterator[Requirement]:
     ]
     facets, tags = rule.facets, rule.selector.allowed("content_tag")
     types = rule.selector.allowed("section_type")
-    is_frame = not HEADER_AND_FOOTER.isdisjoint(types)
-    stated = list(map(tag_to_condition, (*tags, *(() if is_frame else types))))
+    in_header_or_footer = not HEADER_AND_FOOTER.isdisjoint(types)
+    stated = list(map(tag_to_condition, (*tags, *(() if in_header_or_footer else types))))
     trigger = facets.effect.get("trigger")
     fields = [] if facets.governance.get("verdict") == "forbidden" else list_required_wordings(rule)
     wordings: list[tuple[Statement | None, str, list[str]]] = []
@@ -86,9 +86,11 @@ def read_requirements(rule: Rule) -> Iterator[Requirement]:
     for statement, wording, conditions in wordings:
         if stated:  # no description can make a rule with conditions hold in every email
             conditions = [c for c in conditions if not get_pattern("wording.every_email").search(c)]
-        elif is_frame and not any(map(get_pattern("wording.conditional").search, conditions)):
+        elif in_header_or_footer and not any(
+            map(get_pattern("wording.conditional").search, conditions)
+        ):
             conditions = ["footer"]
-        is_name = not is_frame and _NAME.fullmatch(wording) is not None
+        is_name = not in_header_or_footer and _NAME.fullmatch(wording) is not None
         is_optional = is_name or is_optional_wording(rule) or facets.entity.get("polarity") == "may"
         campaign = _find_campaign(rule, statement)
         yield Requirement(rule, statement, wording, (*conditions, *stated), campaign, is_optional)

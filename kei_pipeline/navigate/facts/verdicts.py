@@ -76,8 +76,10 @@ def evaluate_rule_applicability(
     }
     shared = _find_email_wide_verdict(plan, rule, selector, list(guesses.values()))
     if shared:
-        is_general = rule_sets_email_wide_limit(rule) or _selects_header_or_footer(rule, plan)
-        highlights = {} if is_general else _choose_highlights(plan, rule, evidence)
+        is_for_no_section = rule_sets_email_wide_limit(rule) or _selects_header_or_footer(
+            rule, plan
+        )
+        highlights = {} if is_for_no_section else _choose_highlights(plan, rule, evidence)
         return _make_email_wide(dict.fromkeys(sections, shared), highlights)
     if not rule.is_hard:
         return guesses
@@ -149,7 +151,7 @@ def _guess_applicability(
     if verdict.answer == "yes":
         return verdict
     if evidence:
-        content = [f for f in _CONTENT_FACTS if not _is_beyond_evidence(f, selector, plan, section)]
+        content = [f for f in _CONTENT_FACTS if not _must_match_exactly(f, selector, plan, section)]
         rest = _evaluate_rule_selector(selector.without(*content), plan, section)
         if rest.answer == "yes" and evidence.is_strong:
             return RuleApplicability("yes", evidence.reason)
@@ -165,10 +167,14 @@ def _has_part_of_tag(selector: Selector, plan: EmailPlan, section: EmailSectionP
     return _evaluate_rule_selector(tags, plan, section).answer == "unknown"
 
 
-def _is_beyond_evidence(
+def _must_match_exactly(
     fact: str, selector: Selector, plan: EmailPlan, section: EmailSectionPlan
 ) -> bool:
-    """Words cannot move a section, or bring back what the plan says that it does not have."""
+    """Return whether cues and shared words are not enough to meet a condition.
+
+    That is so for a position such as the hero, for an element that plans name when they have it,
+    and for anything that this section's plan negates.
+    """
     topics = [plan.topics.get(value) for value in selector.allowed(fact)]
     terms = [*selector.allowed(fact), *(term for t in topics if t for term in t.terms)]
     is_place = fact != "content_tag" and all(topic and topic.kind == "place" for topic in topics)
@@ -215,7 +221,7 @@ def _may_apply_to_email(rule: Rule, plan: EmailPlan) -> bool:
 def _refine_rule_selector(plan: EmailPlan, rule: Rule) -> Selector:
     """Return the rule's selector with its implied conditions, and without meaningless ones."""
     selector = rule.selector
-    if _is_about_edge_with_header_or_footer(rule):
+    if _is_about_section_next_to_header_or_footer(rule):
         return selector.without("section_type", "class")
     if _selects_header_or_footer(rule, plan):
         return Selector(when=tuple(c for c in selector.when if c[0] in _HEADER_AND_FOOTER_FACTS))
@@ -233,16 +239,16 @@ def _refine_rule_selector(plan: EmailPlan, rule: Rule) -> Selector:
     return Selector(when=(*selector.without("class").when, *(c for c in last if c[1])))
 
 
-def _is_about_edge_with_header_or_footer(rule: Rule) -> bool:
+def _is_about_section_next_to_header_or_footer(rule: Rule) -> bool:
     """A rule for the header and the first content section is about where the two meet."""
     types, positions = map(rule.selector.allowed, ("section_type", "position_in_email"))
-    is_for_frame = bool(types) and HEADER_AND_FOOTER.issuperset(types)
-    return is_for_frame and any("content" in position for position in positions)
+    is_header_or_footer = bool(types) and HEADER_AND_FOOTER.issuperset(types)
+    return is_header_or_footer and any("content" in position for position in positions)
 
 
 def _selects_header_or_footer(rule: Rule, plan: EmailPlan) -> bool:
     """Return whether a rule is only for the header or footer, or is hard and includes them."""
-    if _is_about_edge_with_header_or_footer(rule):
+    if _is_about_section_next_to_header_or_footer(rule):
         return False
     if types := rule.selector.allowed("section_type"):
         includes_them = not HEADER_AND_FOOTER.isdisjoint(types)

@@ -151,9 +151,8 @@ def file_report(
     # `locate` refuses a key that leads out of the workspace.
     targets = read_files_and_folders(configured, map(configured.locate, context.partition_keys))
     with store.open_synced(context) as opened:
-        report = Checker(opened, configured, CheckOptions(brand_check=make_brand_check())).check(
-            targets
-        )
+        options = CheckOptions(brand_check=make_brand_check())
+        report = Checker(opened, configured, options).check(targets)
         save_check_report(opened, configured, report)
     pages = _FilePages(report, configured)
     return partitions.add_partition_metadata(context, pages.versions, pages.describe)

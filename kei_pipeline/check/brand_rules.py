@@ -50,8 +50,10 @@ def skip_brand_rules(
     target: CheckTarget, rule_ids: Mapping[Selector, Collection[str]]
 ) -> BrandCheckResult:
     """Return the result for a target without a brand. An email could be of the largest one."""
+    if not is_email(target):
+        return BrandCheckResult()
     counts: Counter[str] = Counter()
-    for selector, ids in rule_ids.items() if is_email(target) else ():
+    for selector, ids in rule_ids.items():
         counts.update(dict.fromkeys(selector.allowed("brand"), len(ids)))
     return BrandCheckResult(unchecked={NO_BRAND: max(counts.values())} if counts else {})
 

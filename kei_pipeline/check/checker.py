@@ -178,27 +178,26 @@ class Checker:
         unchecked = {**judged.unchecked, **brand.unchecked}
         if truncated := _count_rules_at_finding_limit(guard_findings):
             unchecked[TOO_MANY_FINDINGS] = truncated
+        is_gradable = judged.gradable and not brand.unchecked
+        shows_untrusted = show_model and not judged.trusted
+        skipped_rules = self._brand_rule_ids  # not copied for the many files that have no brand
+        if brand.tested:
+            skipped_rules -= brand.tested
         return TargetCheckResult(
             target,
             self._cite_decisions(shown),
             tuple(UncheckedRules(target.path, *entry) for entry in unchecked.items()),
             rules=rules,
             covered=scope.guarded_count + judged.covered + brand.covered,
-            grade=compute_grade(shown, near_misses)
-            if judged.gradable and not brand.unchecked
-            else None,
+            grade=compute_grade(shown, near_misses) if is_gradable else None,
             suppressed=tuple(suppressed),
             hidden=len(kept) - len(shown),
             near_misses=tuple(near_misses) if show_model else (),
             model=model,
             answered_all=judged.answered_all,
             seconds_left=judged.seconds_left,
-            unfiltered=not self._options.suppress
-            or (show_model and not judged.trusted)
-            or not brand.is_configured,
-            skipped_rules=self._brand_rule_ids - brand.tested
-            if brand.tested
-            else self._brand_rule_ids,
+            unfiltered=not self._options.suppress or shows_untrusted or not brand.is_configured,
+            skipped_rules=skipped_rules,
         )
 
     def _check_action(self, target: CheckTarget) -> TargetCheckResult:

@@ -72,9 +72,8 @@ def extract_rewritten_file(reply: str, text: str, findings: Sequence[Finding] = 
     lost = count_words(text) - count_words(draft)
     for change in (*changes, ending):
         clean = [line for line in change.old if not line.quotes]
-        if (lost & (count_words(_join(clean)) - count_words(change.new))).total() > (
-            ALLOWED_LOST_WORDS
-        ):
+        lost_here = lost & (count_words(_join(clean)) - count_words(change.new))
+        if lost_here.total() > ALLOWED_LOST_WORDS:
             raise IncompleteReplyError(f"it leaves out the passage at line {clean[0].number}")
     before, _, after = text.partition(text.strip("\n") or "\n")
     return before + draft.strip("\n") + after

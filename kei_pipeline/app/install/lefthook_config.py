@@ -96,7 +96,8 @@ class LefthookConfig:
     def _find_commands(self, settings: dict[str, Any], hook: str) -> dict[str, Any]:
         for key in (hook, "commands"):
             settings[key] = settings.get(key) or {}
-            if not isinstance(settings := settings[key], dict):
+            settings = settings[key]
+            if not isinstance(settings, dict):
                 raise KeiError(f"{hook} and its commands must be mappings", self.name)
         return settings
 

@@ -92,28 +92,22 @@ def update_rulebooks(
     locked, is_damaged = _read_usable_lock(workspace, force=force)
     if name is not None and name not in wanted:
         raise KeiError(f"[[extends]] has no '{name}'{did_you_mean(name, wanted)}", SETTINGS_FILE)
-    names = [name] if name else list(wanted | locked)
+    names = [name] if name and not is_damaged else list(wanted | locked)
     if not names:
         raise KeiError("names no shared rulebook; add an [[extends]] table", SETTINGS_FILE)
     if is_damaged and name and len(wanted) > 1:
         raise KeiError("must be written again in full; run `kei update` without a name", LOCK_FILE)
-    names = list(wanted | locked) if is_damaged else names
-    for each in () if force or is_damaged else (locked[name] for name in names if name in locked):
-        for path in find_edited_files(workspace, each):
-            advice = "move the edit to its own repository, or discard it with --force"
-            raise KeiError(f"was edited here, so nothing was changed; {advice}", path)
-    for each_name in names:  # a link would redirect the writes below
-        folder = workspace.absolute(f"{SHARED_FOLDER}/{each_name}")
-        if any(path.is_symlink() for path in (folder.parent, folder, *folder.rglob("*"))):
-            raise KeiError("is or contains a symbolic link; remove it", workspace.relative(folder))
+    if not (force or is_damaged):
+        _reject_edited_copies(workspace, (locked[n] for n in names if n in locked))
+    _reject_symbolic_links(workspace, names)
 
-    copies = {name: fetch_rulebook(workspace, wanted[name]) for name in names if name in wanted}
+    copies = {n: fetch_rulebook(workspace, wanted[n]) for n in names if n in wanted}
     updates = [_replace_copy(workspace, n, locked.get(n), copies.get(n)) for n in names]
     kept = {n: each for n, each in locked.items() if n not in names}
     _write_lock(workspace, kept | {n: copy.locked for n, copy in copies.items()})
     warnings = [warning for copy in copies.values() for warning in copy.warnings]
     warnings += _rename_overrides(workspace, updates)
-    paths = [LOCK_FILE, *(wanted[name].folder for name in copies)]
+    paths = [LOCK_FILE, *(wanted[n].folder for n in copies)]
     warnings += (
         Notice(path, None, "is ignored by git, so teammates and CI will not have it")
         for path in sorted(find_ignored_paths(workspace.root, paths))
@@ -133,6 +127,21 @@ def _read_usable_lock(
         raise
 
 
+def _reject_edited_copies(workspace: Workspace, rulebooks: Iterable[LockedRulebook]) -> None:
+    for rulebook in rulebooks:
+        for path in find_edited_files(workspace, rulebook):
+            advice = "move the edit to its own repository, or discard it with --force"
+            raise KeiError(f"was edited here, so nothing was changed; {advice}", path)
+
+
+def _reject_symbolic_links(workspace: Workspace, names: Iterable[str]) -> None:
+    """A link would redirect the writes to a copy."""
+    for name in names:
+        folder = workspace.absolute(f"{SHARED_FOLDER}/{name}")
+        if any(path.is_symlink() for path in (folder.parent, folder, *folder.rglob("*"))):
+            raise KeiError("is or contains a symbolic link; remove it", workspace.relative(folder))
+
+
 def _replace_copy(
     workspace: Workspace, name: str, old: LockedRulebook | None, new: RulebookCopy | None
 ) -> RulebookUpdate:
@@ -142,7 +151,9 @@ def _replace_copy(
     for path in files:
         remove_file(workspace.root / folder / path)
         remove_empty_parents(workspace.root / folder / path, workspace.root)
-    files += (p for p, text in texts.items() if write_user_file(workspace.root / folder / p, text))
+    for path, text in texts.items():
+        if write_user_file(workspace.root / folder / path, text):
+            files.append(path)
     after = _parse_copy(workspace, new.locked if new else None)
 
     old_rules, new_rules = (

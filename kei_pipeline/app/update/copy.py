@@ -5,7 +5,7 @@ every fragment name starts with the rulebook's name, so that it cannot clash wit
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -143,12 +143,11 @@ class _RulebookCopier:
         _raise_first_error(warnings)
         groups = (list(group) for _, group in groupby(bound, lambda each: id(each.entry)))
         entries = list(filter(None, map(self._format_guard_entry, groups)))
-        entries += (
-            format_guards_file_entry("reviewed", keys | {"rule": f"{self._name}/{keys['rule']}"})
-            for entry in parse_guards_file_entries(text)[0]
-            if entry.table == "reviewed" and "rule" in entry.keys
-            for keys in [{key: entry.keys[key] for key in entry.keys if key != "compiled"}]
-        )
+        for entry in parse_guards_file_entries(text)[0]:
+            if entry.table == "reviewed" and "rule" in entry.keys:
+                keys = {key: value for key, value in entry.keys.items() if key != "compiled"}
+                keys["rule"] = f"{self._name}/{keys['rule']}"
+                entries.append(format_guards_file_entry("reviewed", keys))
         if entries:
             self._add(GUARDS_FILE, "\n".join(entries))
 
@@ -161,7 +160,7 @@ class _RulebookCopier:
         keys = {
             key: entry.keys[key] for key in entry.keys if key not in ("written_for", "compiled")
         }
-        keys["rule"] = names if names[1:] else names[0]
+        keys["rule"] = names if len(names) > 1 else names[0]
         if is_stale and entry.table == "guard":
             keys["partial"] = True
         text = format_guards_file_entry(entry.table, keys)
@@ -214,8 +213,7 @@ class _RulebookCopier:
 
 
 def _raise_first_error(warnings: Iterable[Notice]) -> None:
-    errors: Iterator[Notice] = (each for each in warnings if isinstance(each, ErrorNotice))
-    if error := next(errors, None):
+    if error := next((each for each in warnings if isinstance(each, ErrorNotice)), None):
         message = _SUBMODULE if error.message == NOT_CHECKED_OUT else error.message
         raise KeiError(message.partition("; to allow it")[0], error.path, error.line)
 

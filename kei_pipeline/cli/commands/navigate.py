@@ -188,15 +188,8 @@ def _print_navigation_run(workspace: Workspace, run: "NavigationRun", as_json: b
         if output.pack:
             targeted = resolved.targeted(name)
             unknown = sum(choice.uncertain for choice in targeted)
-            rows.append(
-                (
-                    name,
-                    ", ".join(output.section_types),
-                    len(targeted),
-                    unknown,
-                    len(resolved.highlighted.get(name, ())),
-                )
-            )
+            types, highlighted = ", ".join(output.section_types), resolved.highlighted.get(name, ())
+            rows.append((name, types, len(targeted), unknown, len(highlighted)))
         else:
             echo_error(f"warning: section '{name}' failed: {output.error}")
     brief = f"Brief: {workspace.relative(run.folder / 'brief.html')}"

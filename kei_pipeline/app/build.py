@@ -57,5 +57,6 @@ def build_workspace(
     with open_workspace_store(workspace, scratch=check) as store, store.transaction():
         sync_result = sync_rulebook(store, workspace, prune=prune, parallel=parallel)
         export_result = export_outputs(store, workspace, targets=targets, check=check, prune=prune)
-        guard_warnings = refresh_guards_from_toml(store, workspace)  # with the recorded ids
+        # After the export, so that guards can use the former rule ids that it records.
+        guard_warnings = refresh_guards_from_toml(store, workspace)
         return WorkspaceBuildResult(sync_result, export_result, guard_warnings)

@@ -1,4 +1,4 @@
-"""Give a check the tests of finished emails, which joins the `check` and `navigate` features."""
+"""Check emails against a brand, by passing the email checker of `navigate` to `check`."""
 
 from collections import Counter
 from functools import partial
@@ -39,7 +39,7 @@ class _EmailBrandCheck:
     ) -> None:
         self._store, self._workspace, self._brand = store, workspace, brand
         self._checkers: dict[str, EmailChecker] = {}
-        self._plan: NavigatedBlueprint | None = None
+        self._navigated: NavigatedBlueprint | None = None
         self._warnings: tuple[Notice, ...] = ()
         if blueprint:
             self._navigate(blueprint)
@@ -60,7 +60,7 @@ class _EmailBrandCheck:
         except KeiError as error:
             notice = ErrorNotice(target.path, None, f"[check.emails]: {error}")
             return BrandCheckResult(unchecked={str(error): 1}, warnings=(notice,))
-        result = checker.check(target.path, target.text, self._plan)
+        result = checker.check(target.path, target.text, self._navigated)
         coverage = result.coverage
         unchecked = Counter(
             PARTLY_CHECKED if rule.id in coverage.tested else NOT_TESTED
@@ -72,12 +72,12 @@ class _EmailBrandCheck:
             covered=len(result.rules) - unchecked.total(),
             unchecked=dict(sorted(unchecked.items())),
             tested=frozenset(coverage.tested),
-            is_configured=brand == configured and not self._plan,
+            is_configured=brand == configured and not self._navigated,
             warnings=(*self._warnings, *result.warnings),
         )
 
     def _find_configured_brand(self, target: CheckTarget) -> str | None:
-        """A folder's other files, such as its README, are not emails."""
+        """Return the brand from `[check.emails]`. A file such as a folder's README has none."""
         for brand, globs in self._workspace.settings.emails.items():
             folders = (f"{glob.rstrip('/')}/**" for glob in globs)
             if _is_markup(target) and path_matcher((*globs, *folders))(target.path):
@@ -106,5 +106,5 @@ class _EmailBrandCheck:
             workspace, kb, blueprint, runner.NavigationOptions()
         )
         types = {section.id: result.plan.section_types(section) for section in blueprint.sections}
-        self._plan = NavigatedBlueprint(blueprint, result.resolved, types)
+        self._navigated = NavigatedBlueprint(blueprint, result.resolved, types)
         self._warnings = result.warnings

@@ -1,6 +1,6 @@
 """The part of a check that applies a brand's rules to an email.
 
-The tests themselves belong to `navigate`, so `app/emails.py` passes them in as `BrandCheckFactory`.
+The exact tests are in `navigate`, so `app/emails.py` passes them in as a `BrandCheckFactory`.
 """
 
 from collections import Counter
@@ -49,7 +49,10 @@ def is_email(target: CheckTarget) -> bool:
 def skip_brand_rules(
     target: CheckTarget, rule_ids: Mapping[Selector, Collection[str]]
 ) -> BrandCheckResult:
-    """Return the result for a target without a brand. An email could be of the largest one."""
+    """Return the result for a target without a brand.
+
+    An email could belong to any brand, so the rules of the largest brand count as unchecked.
+    """
     if not is_email(target):
         return BrandCheckResult()
     counts: Counter[str] = Counter()

@@ -94,7 +94,7 @@ def resolve_existing_path(workspace: Workspace, argument: str) -> Path:
     return real_path(workspace.locate(path) if is_inside else path)
 
 
-def admit_optional_path(
+def resolve_and_allow_path(
     workspace: Workspace, argument: str | None
 ) -> tuple[Workspace, Path | None]:
     """Resolve the path of an option, and return it with a workspace that may read it."""

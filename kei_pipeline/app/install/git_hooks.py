@@ -1,7 +1,7 @@
-"""Run `kei check` from git's hooks, stop doing so, and report an installation that has decayed.
+"""Add `kei check` to git's hooks, remove it, and report hooks that are missing or outdated.
 
-The clone's git configuration records the interpreter and the `--fail-on` choice. So no path of one
-machine is committed, and a hook that has been lost can be told from one that was never installed.
+The clone's git configuration records the interpreter and the `--fail-on` choice. So no local path
+is committed, and kei can distinguish a deleted hook from one that was never installed.
 """
 
 import json

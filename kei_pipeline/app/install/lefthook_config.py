@@ -94,6 +94,7 @@ class LefthookConfig:
         self._accept(edited, expected, advice)
 
     def _find_commands(self, settings: dict[str, Any], hook: str) -> dict[str, Any]:
+        """Return a hook's commands. If it has none, add an empty mapping to `settings`."""
         for key in (hook, "commands"):
             settings[key] = settings.get(key) or {}
             settings = settings[key]

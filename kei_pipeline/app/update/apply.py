@@ -118,7 +118,10 @@ def update_rulebooks(
 def _read_usable_lock(
     workspace: Workspace, *, force: bool
 ) -> tuple[dict[str, LockedRulebook], bool]:
-    """Also return whether it is damaged. After a merge conflict, git has both sides."""
+    """Return the locked rulebooks, and whether the lock file is damaged.
+
+    A merge conflict needs no `force`, because git keeps both sides.
+    """
     try:
         return read_lock(workspace), False
     except KeiError as error:
@@ -191,8 +194,8 @@ def _parse_copy(workspace: Workspace, locked: LockedRulebook | None) -> list[Par
             is_intact = hash_copied_file(name, text) == locked.files.get(name)
             texts[path] = text if is_intact else split_conflict_sides(text)[0]
     with temporary_folder(texts) as folder:
-        resolved = Workspace(folder)
-        for file in assign_kept_names(read_copy(resolved, locked, ScanProblems(resolved))):
+        scratch = Workspace(folder)
+        for file in assign_kept_names(read_copy(scratch, locked, ScanProblems(scratch))):
             with suppress(KeiError):
                 parsed.append(read_source(file))
     return parsed
@@ -212,7 +215,7 @@ def _write_lock(workspace: Workspace, locked: Mapping[str, LockedRulebook]) -> N
 def _rename_overrides(
     workspace: Workspace, updates: Iterable[RulebookUpdate]
 ) -> Collection[Notice]:
-    """An override follows its rule to a new wording, with a warning, as its reason may be gone."""
+    """Point overrides at the new ids of reworded rules, and warn that they may be obsolete."""
     renames = {old: new for update in updates for old, new in update.renames.items()}
     names = [each.rule for each in workspace.settings.overrides if each.rule in renames]
     if names:

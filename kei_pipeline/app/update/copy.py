@@ -103,7 +103,7 @@ class _RulebookCopier:
             raise KeiError("it has no rule files and no manifests; check `path`")
 
     def _open_workspace(self, root: Path) -> Workspace:
-        """Only the settings that say where its files are count. The user's own do not."""
+        """Use only the rulebook's settings that locate its files, and none of the user's."""
         text = read_text_or_empty(Workspace(root).locate(SETTINGS_FILE), SETTINGS_FILE)
         values = parse_settings(text, SETTINGS_FILE)
         if values.get("extends"):
@@ -152,7 +152,7 @@ class _RulebookCopier:
             self._add(GUARDS_FILE, "\n".join(entries))
 
     def _format_guard_entry(self, bound: list[RuleBoundGuardEntry]) -> str:
-        """Name the rules by their current ids, and settle now whether the entry is stale."""
+        """Name the rules by their current ids, and drop or mark an entry that is stale."""
         entry, is_stale = bound[0].entry, any(each.stale for each in bound)
         if is_stale and entry.table in ("judgement", "question"):
             return ""

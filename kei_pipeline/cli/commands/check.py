@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kei_pipeline.cli.options import (
-    admit_optional_path,
     blueprint_option,
     brand_option,
     current_workspace,
@@ -16,6 +15,7 @@ from kei_pipeline.cli.options import (
     json_option,
     judge_model_option,
     no_model_option,
+    resolve_and_allow_path,
     resolve_new_path,
     resolve_path,
     time_budget_option,
@@ -162,7 +162,7 @@ def _run_check_from_flags(
         intent=flags["intent"],
         placement=resolve_path(workspace, flags["placement"]) if flags["placement"] else None,
     )
-    workspace, blueprint = admit_optional_path(workspace, flags["blueprint"])
+    workspace, blueprint = resolve_and_allow_path(workspace, flags["blueprint"])
     with nullcontext(ignore_progress) if flags["no_model"] else progress_bar() as progress:
         options = CheckOptions(
             model=not flags["no_model"],

@@ -3,12 +3,12 @@
 import click
 
 from kei_pipeline.cli.options import (
-    admit_optional_path,
     blueprint_option,
     brand_option,
     current_workspace,
     json_option,
     judge_model_option,
+    resolve_and_allow_path,
     resolve_path,
     time_budget_option,
 )
@@ -63,10 +63,12 @@ def command(
 
     workspace = current_workspace().with_settings(fixer=fixer, model=model, budget=budget)
     path = resolve_path(workspace, file)
-    workspace, plan = admit_optional_path(workspace, blueprint)
+    workspace, blueprint_file = resolve_and_allow_path(workspace, blueprint)
     with progress_bar() as progress:
         options = CheckOptions(
-            model=not no_model, progress=progress, brand_check=make_brand_check(brand, plan)
+            model=not no_model,
+            progress=progress,
+            brand_check=make_brand_check(brand, blueprint_file),
         )
         result = fix_file(workspace, path, options, rounds=rounds, write=write)
     echo_warnings(result.report.warnings)

@@ -6,9 +6,10 @@ A derived guard that fires on many accepted commits is probably wrong, so the au
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from kei_pipeline.check.backtest import BacktestViolation, GuardBacktester, can_backtest
+from kei_pipeline.grouping import group_by
 from kei_pipeline.notices import Notice
 from kei_pipeline.records import ProgressCallback, Rule, ignore_progress
 from kei_pipeline.roots import GUARDS_FILE
@@ -35,7 +36,6 @@ from kei_pipeline.workspace import Workspace
 
 EnforcementStatus = Literal["enforced", "muted", "judgement", "unguarded"]
 ViolationsByRule = defaultdict[str, dict[PastCommit, BacktestViolation]]
-_HasRule = TypeVar("_HasRule", RuleBoundGuardEntry, ActiveGuard)
 
 MUTE_THRESHOLD = 5  # a derived guard that fires on this many commits is muted
 SHORT_HISTORY_MUTE_THRESHOLD = 3  # this many are enough if they are a quarter of the commits
@@ -113,8 +113,9 @@ def audit_rules(
     """Audit every rule. With `write`, record the newly muted guards in `guards.toml`."""
     with ensure_derived_guards(store) as ready:
         guards, derived = load_guards(ready, workspace), load_derived_guards(ready)
-    entries = _group_by_rule(bind_guards_files(store, read_guards_files(workspace))[0])
-    enabled = _group_by_rule(guards.active)
+    bound = bind_guards_files(store, read_guards_files(workspace))[0]
+    entries = group_by(bound, lambda entry: entry.rule.id)
+    enabled = group_by(guards.active, lambda guard: guard.rule.id)
     muted = {
         id_
         for id_ in entries.keys() - enabled.keys()
@@ -244,10 +245,3 @@ def _first_violation_per_commit(violations: Iterable[BacktestViolation]) -> Viol
         if violation.commit:
             broken[violation.finding.rule.id].setdefault(violation.commit, violation)
     return broken
-
-
-def _group_by_rule(items: Iterable[_HasRule]) -> defaultdict[str, list[_HasRule]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[item.rule.id].append(item)
-    return groups

@@ -5,8 +5,7 @@ line changes the id. The findings of a check are therefore paired with those alr
 """
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache, lru_cache
 from itertools import islice
 from operator import attrgetter
@@ -15,6 +14,7 @@ from typing import NamedTuple
 from kei_pipeline.check.report import CheckReport, TargetCheckResult
 from kei_pipeline.check.target_files import read_files_and_folders
 from kei_pipeline.errors import KeiError
+from kei_pipeline.grouping import group_by
 from kei_pipeline.records import Finding
 from kei_pipeline.store import Store
 from kei_pipeline.store.reports import (
@@ -147,7 +147,7 @@ class FindingTracker:
         pairs: dict[TrackedFinding, TrackedFinding] = {}
         for get_values, is_pair in steps:
             paired = set(pairs.values())
-            candidates = _group_by(get_values, (k for k in self._known if k not in paired))
+            candidates = group_by((k for k in self._known if k not in paired), get_values)
             for found in (found for found in self._found if found not in pairs):
                 group = candidates[get_values(found)]
                 nearest = islice(group, _MAX_COMPARISONS)
@@ -214,15 +214,6 @@ class FindingTracker:
 
     def _close(self, known: TrackedFinding, status: FindingStatus) -> FindingUpdate:
         return FindingUpdate(known._replace(status=status, closed_at=self._now))
-
-
-def _group_by(
-    get_values: Callable[[TrackedFinding], Hashable], findings: Iterable[TrackedFinding]
-) -> defaultdict[Hashable, list[TrackedFinding]]:
-    groups = defaultdict(list)
-    for finding in findings:
-        groups[get_values(finding)].append(finding)
-    return groups
 
 
 def _shares_context(first: TrackedFinding, second: TrackedFinding) -> bool:

@@ -5,11 +5,12 @@ as aliases, so that feedback and earlier findings still find the rule.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import TypeVar
 
+from kei_pipeline.grouping import group_by
 from kei_pipeline.records import Fragment, ParsedSource, Rule, make_rule_id
 from kei_pipeline.rulebook.search import extract_query_words
 from kei_pipeline.rulebook.versions import BlockPath, FragmentChanges, register_fragment_versions
@@ -30,7 +31,6 @@ from kei_pipeline.text.sentences import split_sentences
 from kei_pipeline.text.slugs import make_unique_name
 
 Named = TypeVar("Named", Rule, Fragment)
-Key = TypeVar("Key", bound=Hashable)
 
 _MIN_SIMILARITY = 0.5  # the share of words that a reworded rule keeps
 _ONLY_RULE_SIMILARITY = 0.2  # enough if the section has no other rule
@@ -124,10 +124,10 @@ def find_rule_and_fragment_renames(
     sections = _find_moved_fragments(removed, added, moved, removed_fragments)
     sections |= _pair_by_key(removed_fragments, added_fragments, lambda fragment: fragment.body)
 
-    candidates = _group_by(_exclude_by_name(added, set(moved.values())), lambda rule: rule.fragment)
+    candidates = group_by(_exclude_by_name(added, set(moved.values())), lambda rule: rule.fragment)
     old_counts = Counter(rule.fragment for rule in old_rules)
     new_counts = Counter(rule.fragment for rule in new_rules)
-    for fragment, rules in _group_by(
+    for fragment, rules in group_by(
         _exclude_by_name(removed, moved), lambda rule: rule.fragment
     ).items():
         successor = sections.get(fragment, fragment)
@@ -161,18 +161,11 @@ def _exclude_by_name(items: Iterable[Named], names: Collection[str]) -> list[Nam
     return [item for item in items if _get_name(item) not in names]
 
 
-def _group_by(items: Iterable[Named], key: Callable[[Named], Key]) -> defaultdict[Key, list[Named]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 def _pair_by_key(
     removed: list[Named], added: list[Named], key: Callable[[Named], Hashable]
 ) -> dict[str, str]:
     """Pair removed and added items that have the same key. Each is used at most once."""
-    unpaired = _group_by(added, key)
+    unpaired = group_by(added, key)
     return {
         _get_name(old): _get_name(same.pop(0)) for old in removed if (same := unpaired[key(old)])
     }
@@ -183,7 +176,7 @@ def _find_moved_fragments(
 ) -> dict[str, str]:
     """Map each removed fragment to the one that received at least half of its rules."""
     new_fragment = {rule.id: rule.fragment for rule in added}
-    by_fragment = _group_by(removed, lambda rule: rule.fragment)
+    by_fragment = group_by(removed, lambda rule: rule.fragment)
     successors = {}
     for fragment in fragments:
         rules = by_fragment[fragment.name]

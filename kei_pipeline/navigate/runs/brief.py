@@ -4,12 +4,13 @@ A brief shows titles instead of ids, and literal values instead of tokens.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
+from kei_pipeline.grouping import group_by
 from kei_pipeline.navigate.brand.conflicts import RuleConflict
 from kei_pipeline.navigate.brand.knowledge import HEADER_AND_FOOTER
 from kei_pipeline.navigate.brand.tokens import HEX_COLOR
@@ -41,7 +42,6 @@ _PLACE_TITLES = {
     frozenset({"top_matter"}): "Header",
     frozenset({"end_matter"}): "Footer",
 }
-_Item = TypeVar("_Item")
 
 
 def render_design_briefs(
@@ -88,7 +88,7 @@ class _BriefContents:
             "sections": list(map(self._describe_section, result.output.sections)),
             "chapters": self._list_email_wide_chapters(),
             "approved": self._approved,
-            "library": _group_by(self._approved.values(), lambda item: item.group),
+            "library": group_by(self._approved.values(), lambda item: item.group),
             "unapproved": [item for item in self._library if not item.is_approved],
         }
 
@@ -180,14 +180,14 @@ class _BriefContents:
                 "anchor": "email",
                 "title": "Every section",
                 "note": "These rules apply throughout the email.",
-                "groups": _group_by((c for c in general if not c.is_uncertain), lambda c: c.group),
+                "groups": group_by((c for c in general if not c.is_uncertain), lambda c: c.group),
                 "library": [],
             },
             {
                 "anchor": "may-apply",
                 "title": "Rules that may apply",
                 "note": "The plan does not show whether these apply. Check each one.",
-                "groups": _group_by((c for c in general if c.is_uncertain), lambda c: c.group),
+                "groups": group_by((c for c in general if c.is_uncertain), lambda c: c.group),
                 "library": [],
             },
         ]
@@ -200,13 +200,6 @@ class _BriefContents:
     def _list_library_items_for(self, section_types: Iterable[str]) -> list[BriefLibraryItem]:
         types = set(section_types)
         return [item for item in self._approved.values() if item.section_types & types]
-
-
-def _group_by(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
-    groups: dict[str, list[_Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 # Jinja and its filters
